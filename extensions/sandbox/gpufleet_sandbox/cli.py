@@ -1,0 +1,75 @@
+"""The command line."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import subprocess
+import sys
+
+from . import sandbox
+from .control import set_stock
+from .nodes import full, image
+from .nodes.base import SandboxError
+
+
+def main() -> int:
+    arguments = _parser().parse_args()
+    try:
+        return _prepare() if arguments.action == "prepare" else _run(arguments)
+    except SandboxError as error:
+        print(f"sandbox: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sandbox", description="Emulated GPU clouds on loopback, with real SSH nodes.")
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("prepare", help="build the image of full nodes, or say why they cannot run here")
+    run = actions.add_parser("run", help="run a command against the emulated clouds, then remove everything")
+    run.add_argument("--nodes", choices=("auto", "full", "light", "records"), default="auto")
+    run.add_argument("--boot-seconds", type=float, default=2, help="how long a new node stays pending (default 2)")
+    run.add_argument(
+        "--stock",
+        type=_stock,
+        action="append",
+        default=[],
+        metavar="CLOUD/REGION/GPU=N",
+        help="leave only N GPUs of that type there",
+    )
+    run.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
+    return parser
+
+
+def _stock(text: str) -> tuple[str, int]:
+    pool, _, gpus = text.partition("=")
+    if not gpus.isdecimal():
+        raise argparse.ArgumentTypeError("expected something like fluidstack/CANADA/H100_SXM5_80GB=16")
+    return pool, int(gpus)
+
+
+def _prepare() -> int:
+    if reason := full.obstacle():
+        raise SandboxError(f"full nodes cannot run here: {reason}")
+    image.ensure()
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    with sandbox.start(arguments.nodes) as running:
+        for cloud in running.clouds.values():
+            cloud.boot_seconds = arguments.boot_seconds
+        for pool, gpus in arguments.stock:
+            set_stock(running.clouds, pool, gpus)
+        try:
+            command = subprocess.Popen(arguments.command, env=running.environment)
+        except OSError as error:
+            raise SandboxError(f"cannot run {arguments.command[0]}: {error.strerror}") from error
+        # The terminal sends Ctrl-C to the command as well, and a shell must be able to survive it.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda received, _: command.send_signal(received))
+        status = command.wait()
+    return status if status >= 0 else 128 - status

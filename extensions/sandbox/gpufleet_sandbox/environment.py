@@ -1,0 +1,77 @@
+"""The environment of the sandboxed command: throw-away credentials, and none of the caller's."""
+
+from __future__ import annotations
+
+import os
+import site
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from .clouds.base import Emulator
+from .janitor import MARKER_VARIABLE
+
+CREDENTIAL_PREFIXES = (
+    "GPUFLEET_",
+    "HYPERBOLIC_",
+    "FLUIDSTACK_",
+    "ATLAS_",
+    "CUDO",
+    "GOOGLE_",
+    "GCP_",
+    "GCE_",
+    "GCLOUD_",
+    "CLOUDSDK_",
+    "OCI_",
+    "SSH_AUTH_SOCK",
+    "SSH_AGENT_PID",
+    "XDG_CONFIG_HOME",
+)
+# What the new home keeps of the real one, so that the user's playbooks still find their parts.
+SHARED_WITH_REAL_HOME = (".ansible.cfg", ".ansible/collections", ".ansible/roles", ".ansible/plugins")
+
+
+def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[str, str]:
+    """`dead_end` is the address of a server that proxies nothing."""
+    home = _make_home(folder)
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(CREDENTIAL_PREFIXES) and not name.lower().endswith("_proxy")
+    }
+    for emulator in emulators:
+        variables |= {f"GPUFLEET_{emulator.name.upper()}_ENDPOINT": emulator.url, **emulator.credentials()}
+    # Even a playbook that names a real endpoint and key in its options gets nowhere.
+    proxies = {"http_proxy": dead_end, "https_proxy": dead_end, "no_proxy": "127.0.0.1,localhost"}
+    variables |= proxies | {name.upper(): value for name, value in proxies.items()}
+    variables |= {
+        MARKER_VARIABLE: str(folder),
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "ANSIBLE_PRIVATE_KEY_FILE": str(home / ".ssh/id_ed25519"),
+        "NO_GCE_CHECK": "true",
+    }
+    return variables
+
+
+def start_agent(folder: Path, variables: dict[str, str]) -> subprocess.Popen[bytes]:
+    """Offer the key to a plain `ssh`, which looks in the account's real home, not in $HOME."""
+    variables["SSH_AUTH_SOCK"] = str(folder / "agent")
+    command = ["ssh-agent", "-D", "-a", variables["SSH_AUTH_SOCK"]]
+    agent = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, start_new_session=True)
+    assert agent.stdout
+    agent.stdout.readline()
+    subprocess.run(["ssh-add", "-q", variables["ANSIBLE_PRIVATE_KEY_FILE"]], env=variables, check=True)
+    return agent
+
+
+def _make_home(folder: Path) -> Path:
+    home = folder / "home"
+    (home / ".ssh").mkdir(parents=True, mode=0o700)
+    (home / ".ansible").mkdir()
+    for name in SHARED_WITH_REAL_HOME:
+        if os.path.exists(Path.home() / name):  # noqa: PTH110 - Path.exists raises where the home is unreadable
+            (home / name).symlink_to(Path.home() / name)
+    key = home / ".ssh/id_ed25519"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "sandbox", "-f", key], check=True)
+    return home

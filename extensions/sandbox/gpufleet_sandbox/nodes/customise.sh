@@ -1,0 +1,30 @@
+#!/bin/sh
+# Runs once inside the fresh image and makes it look like a cloud's, with packages from a local folder.
+set -eu
+
+# What roles and tests install on a node. Nodes have no route out, so these wait in a folder.
+mkdir -p /srv/debs/partial
+apt-get update
+apt-get install --yes --download-only --no-install-recommends -o Dir::Cache::Archives=/srv/debs \
+    iptables nftables python3-pip
+(cd /srv/debs && rm -rf partial lock && apt-ftparchive packages . >Packages)
+echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list
+echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/throw-away-disk
+rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
+
+mkdir -p /etc/uv
+printf '[global]\nno-index = true\nfind-links = /srv/wheels\n' >/etc/pip.conf
+printf 'no-index = true\nfind-links = ["/srv/wheels"]\npython-downloads = "never"\n' >/etc/uv/uv.toml
+
+useradd --create-home --uid 1000 --shell /bin/bash --password '*' ubuntu
+echo 'ubuntu ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ubuntu
+echo 'AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/cloud-keys/%u' >/etc/ssh/sshd_config.d/cloud-keys.conf
+rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id
+: >/etc/machine-id
+: >/etc/resolv.conf
+
+# These would act on the shared kernel or wake up for nothing.
+systemctl mask systemd-binfmt.service proc-sys-fs-binfmt_misc.automount systemd-sysctl.service \
+    systemd-modules-load.service systemd-pstore.service getty.target console-getty.service timers.target \
+    sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount dev-hugepages.mount \
+    sys-fs-fuse-connections.mount systemd-random-seed.service

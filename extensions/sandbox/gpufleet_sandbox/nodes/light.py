@@ -1,0 +1,146 @@
+"""Light nodes: an SSH server each, running commands as the current user in a home folder of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import asyncssh
+
+from ..janitor import MARKER_VARIABLE, end_marked_processes
+from .base import STAND_IN_NVIDIA_SMI, Machine, MachineSpec, Nodes
+from .loop import BackgroundLoop, copy_stream
+
+# A role that got root here would change the user's own computer.
+REFUSING_SUDO = "#!/bin/sh\necho 'sudo: light sandbox nodes have no root access' >&2\nexit 1\n"
+
+
+class LightMachine(Machine):
+    def __init__(self, loop: BackgroundLoop, folder: Path, spec: MachineSpec) -> None:
+        super().__init__(0, "127.0.0.1")
+        self._loop = loop
+        self._folder = folder
+        self._home = folder / "home"
+        self._spec = spec
+        self._host_key = asyncssh.generate_private_key("ssh-ed25519")
+        self._server: asyncssh.SSHAcceptor | None = None
+        self._connections: list[asyncssh.SSHServerConnection] = []
+        self._path = f"{folder}/bin:/usr/bin:/bin"
+        self._write_disk()
+
+    def _write_disk(self) -> None:
+        programs = self._folder / "bin"
+        programs.mkdir(parents=True)
+        self._home.mkdir()
+        (programs / "python3").symlink_to(Path(sys.executable).resolve())
+        for name, text in {"nvidia-smi": STAND_IN_NVIDIA_SMI.read_text(), "sudo": REFUSING_SUDO}.items():
+            (programs / name).write_text(text)
+            (programs / name).chmod(0o755)
+        (self._folder / "gpus").write_text(self._spec.gpu_list)
+        (self._home / ".profile").write_text(f"export PATH='{self._path}'\n")
+
+    def power_on(self) -> None:
+        self._loop.run(self._listen())
+
+    def power_off(self) -> None:
+        self._loop.run(self._hang_up())
+        end_marked_processes(self._folder)
+
+    def destroy(self) -> None:
+        if self._folder.exists():
+            self.power_off()
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    async def _listen(self) -> None:
+        user, connections = self._spec.user, self._connections
+        keys = asyncssh.import_authorized_keys("\n".join(self._spec.authorized_keys))
+
+        class OneUserServer(asyncssh.SSHServer):
+            def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
+                self.connection = conn
+                connections.append(conn)
+
+            def begin_auth(self, username: str) -> bool:
+                self.connection.set_authorized_keys(keys if username == user else None)
+                return True
+
+            def public_key_auth_supported(self) -> bool:
+                return True
+
+        self._server = await asyncssh.listen(
+            self.ssh_host,
+            self.ssh_port,
+            config=None,
+            server_factory=OneUserServer,
+            server_host_keys=[self._host_key],
+            process_factory=self._execute,
+            sftp_factory=True,
+            allow_scp=True,
+            encoding=None,
+            gss_host=None,
+        )
+        self.ssh_port = self._server.get_port()
+
+    async def _hang_up(self) -> None:
+        if self._server:
+            self._server.close()
+        while self._connections:
+            self._connections.pop().abort()
+
+    async def _execute(self, session: asyncssh.SSHServerProcess[bytes]) -> None:
+        # The login user has no account on this computer, so the shell could not find their home.
+        command = (session.command or "sh").replace(f"~{self._spec.user}", "~")
+        process = await asyncio.create_subprocess_shell(
+            command,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            cwd=self._home,
+            start_new_session=True,
+            env={
+                "HOME": str(self._home),
+                "PATH": self._path,
+                "USER": self._spec.user,
+                "LANG": os.environ.get("LANG", "C.UTF-8"),
+                "SANDBOX_GPU_LIST": str(self._folder / "gpus"),
+                MARKER_VARIABLE: str(self._folder),
+            },
+        )
+        feeding = asyncio.ensure_future(_feed(session.stdin, process.stdin))
+        with contextlib.suppress(OSError, asyncssh.Error):
+            await asyncio.gather(
+                copy_stream(process.stdout, session.stdout), copy_stream(process.stderr, session.stderr)
+            )
+        session.exit(await process.wait())
+        feeding.cancel()
+
+
+async def _feed(reader: Any, writer: Any) -> None:
+    with contextlib.closing(writer), contextlib.suppress(OSError, asyncssh.Error, asyncssh.TerminalSizeChanged):
+        await copy_stream(reader, writer)
+
+
+class LightNodes(Nodes):
+    kind = "light"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._loop = BackgroundLoop()
+        self._machines: list[LightMachine] = []
+
+    def create(self, spec: MachineSpec) -> Machine:
+        machine = LightMachine(self._loop, self._folder / f"machine{next(self._serials)}", spec)
+        self._machines.append(machine)
+        machine.power_on()
+        return machine
+
+    def close(self) -> None:
+        for machine in self._machines:
+            machine.destroy()
+        self._loop.close()

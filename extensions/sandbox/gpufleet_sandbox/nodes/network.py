@@ -1,0 +1,92 @@
+"""The network of full nodes: a bridge with no route out, and loopback ports that lead to each node's sshd."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import ctypes
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from .base import SandboxError
+from .loop import BackgroundLoop, copy_stream
+
+CLONE_NEWNET = 0x40000000
+PRIVATE_PREFIX = "10.77"
+# A range reserved for benchmarks plays the public addresses of a cloud with no private network.
+PUBLIC_PREFIX = "198.18"
+
+
+def address_of(serial: int, *, private: bool) -> str:
+    return f"{PRIVATE_PREFIX if private else PUBLIC_PREFIX}.{serial // 250 + 1}.{serial % 250 + 1}"
+
+
+class Network:
+    def __init__(self) -> None:
+        # The holder owns the namespace, and ends when our end of its pipe closes, however we die.
+        self._holder = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", "echo; exec cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        if not (self._holder.stdout and self._holder.stdout.readline()):
+            raise SandboxError("a network namespace could not be made")
+        self._ip(
+            "link add bridge0 address 02:00:00:ff:ff:ff type bridge",
+            f"address add {PRIVATE_PREFIX}.0.1/16 dev bridge0",
+            f"address add {PUBLIC_PREFIX}.0.1/16 dev bridge0",
+            "link set bridge0 up",
+        )
+        self._relays: list[asyncio.Server] = []
+        self._loop = BackgroundLoop()
+        self._loop.run(self._enter_namespace())
+
+    def plug(self, serial: int, pid: int) -> None:
+        """Give the namespace of process `pid` an eth0 on the bridge."""
+        # A fixed MAC keeps the neighbours' ARP entries valid over a reboot.
+        mac = f"02:00:00:00:{serial >> 8:02x}:{serial & 255:02x}"
+        self._ip(
+            f"link add node{pid} type veth peer name eth0 address {mac} netns {pid}",
+            f"link set node{pid} master bridge0 up",
+        )
+
+    def relay_ssh(self, address: str) -> int:
+        """Return a loopback port of the host that leads to port 22 of `address`."""
+        listener = socket.create_server(("127.0.0.1", 0))
+
+        async def relay(client_reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+            with contextlib.closing(client), contextlib.suppress(OSError, asyncio.CancelledError):
+                node_reader, node = await asyncio.open_connection(address, 22)
+                await asyncio.gather(_forward(client_reader, node), _forward(node_reader, client))
+
+        self._relays.append(self._loop.run(asyncio.start_server(relay, sock=listener)))
+        return int(listener.getsockname()[1])
+
+    def close(self) -> None:
+        self._loop.run(self._close_relays())
+        self._loop.close()
+        self._holder.communicate()
+
+    async def _close_relays(self) -> None:
+        for relay in self._relays:
+            relay.close()
+
+    async def _enter_namespace(self) -> None:
+        # setns moves the calling thread alone: from here on the loop's new sockets are on the bridge.
+        with Path(f"/proc/{self._holder.pid}/ns/net").open() as namespace:
+            if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
+                raise SandboxError(f"setns failed: {os.strerror(ctypes.get_errno())}")
+
+    def _ip(self, *commands: str) -> None:
+        ip = ["nsenter", f"--target={self._holder.pid}", "--net", "ip", "-batch", "-"]
+        done = subprocess.run(ip, input="\n".join(commands), text=True, capture_output=True, check=False)
+        if done.returncode:
+            raise SandboxError(f"the nodes' network could not be set up: {done.stderr.strip()}")
+
+
+async def _forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.closing(writer), contextlib.suppress(OSError):
+        await copy_stream(reader, writer)

@@ -1,0 +1,63 @@
+"""One running sandbox: the emulators, their nodes and the environment that points at them."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import environment
+from .clouds.base import Emulator
+from .clouds.fluidstack import FluidStack
+from .clouds.hyperbolic import Hyperbolic
+from .control import Control
+from .janitor import Janitor
+from .nodes import full
+from .nodes.base import Nodes, SandboxError
+
+EMULATORS = (FluidStack, Hyperbolic)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    folder: Path
+    nodes: Nodes
+    clouds: dict[str, Emulator]
+    environment: dict[str, str]
+
+
+@contextlib.contextmanager
+def start(kind: str, now: Callable[[], float] = time.time) -> Iterator[Sandbox]:
+    if not shutil.which("ssh-keygen"):
+        raise SandboxError("an OpenSSH client is needed (ssh, ssh-keygen, ssh-agent)")
+    with contextlib.ExitStack() as stack:
+        janitor = stack.enter_context(contextlib.closing(Janitor()))
+        # Not $TMPDIR: sockets live below this folder, and their paths must be short.
+        folder = Path(tempfile.mkdtemp(prefix="gpufleet-", dir="/tmp"))
+        janitor.watch("folder", folder)
+        nodes = stack.enter_context(contextlib.closing(_nodes(kind, folder, janitor)))
+        clouds: dict[str, Emulator] = {}
+        for emulator in EMULATORS:
+            clouds[emulator.name] = stack.enter_context(contextlib.closing(emulator(nodes, now)))
+        control = stack.enter_context(contextlib.closing(Control(clouds)))
+        variables = environment.build(folder, clouds.values(), dead_end=control.url)
+        variables |= {"GPUFLEET_SANDBOX_URL": control.url, "GPUFLEET_SANDBOX_NODES": nodes.kind}
+        stack.callback(stack.enter_context(environment.start_agent(folder, variables)).terminate)
+        yield Sandbox(folder, nodes, clouds, variables)
+
+
+def _nodes(kind: str, folder: Path, janitor: Janitor) -> Nodes:
+    if kind == "records":
+        return Nodes()
+    if kind == "auto" and (reason := full.obstacle()):
+        print(f"sandbox: using light nodes (SSH and jobs only), not full ones: {reason}", file=sys.stderr)
+    elif kind != "light":
+        return full.FullNodes(folder, janitor)
+    from .nodes.light import LightNodes  # noqa: PLC0415 - asyncssh is slow to import
+
+    return LightNodes(folder)
