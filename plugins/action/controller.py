@@ -1,0 +1,58 @@
+"""Runs a cloud module with the controller's Python, and shows its progress while it waits."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from ansible.plugins.action.normal import ActionModule as NormalAction
+from ansible.utils.display import Display
+
+from ..module_utils import progress
+
+
+class ActionModule(NormalAction):
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Any:
+        task_vars = dict(task_vars or {})
+        if self._connection.transport not in ("local", "ansible.builtin.local"):
+            return super().run(tmp, task_vars)
+        self._use_controller_python(task_vars)
+        if self._task.async_val or self._task.no_log:
+            return super().run(tmp, task_vars)
+        with _shown_as_written() as path:
+            self._task.environment = [*(self._task.environment or []), {progress.FILE_VARIABLE: path}]
+            return super().run(tmp, task_vars)
+
+    def _use_controller_python(self, task_vars: dict[str, Any]) -> None:
+        """A localhost listed in an inventory would get the system's Python, which lacks our libraries."""
+        host_vars = task_vars
+        if delegate := self._task.delegate_to:
+            host_vars = dict(task_vars["ansible_delegated_vars"][delegate])
+            task_vars["ansible_delegated_vars"] = {delegate: host_vars}
+        host_vars["ansible_python_interpreter"] = sys.executable
+
+
+@contextlib.contextmanager
+def _shown_as_written() -> Iterator[str]:
+    finished = threading.Event()
+    with tempfile.NamedTemporaryFile("r", prefix="gpufleet-progress-", encoding="utf-8", errors="replace") as file:
+
+        def follow() -> None:
+            partial_line, is_last_look = "", False
+            while not is_last_look:
+                is_last_look = finished.wait(0.1)
+                *lines, partial_line = (partial_line + file.read()).split("\n")
+                for line in lines:
+                    Display().display(f"  {line}")
+
+        follower = threading.Thread(target=follow, daemon=True)
+        follower.start()
+        try:
+            yield file.name
+        finally:
+            finished.set()
+            follower.join()

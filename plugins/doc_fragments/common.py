@@ -1,0 +1,167 @@
+"""Options that several modules share."""
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+requirements:
+  - Python 3.10 or later
+  - requests
+"""
+
+    CLOUDS = r"""
+options:
+  clouds:
+    description:
+      - The clouds to use, V(fluidstack) or V(hyperbolic), in any letter case. Each needs credentials.
+      - By default, all that have credentials.
+    type: list
+    elements: str
+"""
+
+    INFRA = r"""
+options:
+  infra:
+    description: Where a new cluster may go, each as C(cloud[/region[/zone]]). An existing one is looked for everywhere.
+    type: list
+    elements: str
+"""
+
+    REGION = r"""
+options:
+  region:
+    description: The region for a new cluster; by default the cheapest. An existing cluster is looked for everywhere.
+    type: str
+  zone:
+    description: The zone for a new cluster. A cloud without zones is ruled out by it.
+    type: str
+"""
+
+    HARDWARE = r"""
+options:
+  count:
+    description:
+      - Nodes, head included, from 1 to 1000.
+      - Left out, a new cluster gets 1 and an existing one its highest rank plus one.
+    type: raw
+  accelerators:
+    description:
+      - GPUs of each node, such as V(H100:8), V(8xH100), V(h100) (one), V(A100-80GB:4) or V(H100-SXM:8).
+      - A mapping of model to count works too, and a list gives alternatives.
+    type: raw
+  cpus:
+    description: vCPUs of each node, as V(32) or, for at least that many, V(32+).
+    type: raw
+  memory:
+    description: Memory of each node, as V(64) or V(64+), in GiB unless a unit is given.
+    type: raw
+  instance_type:
+    description: An instance type, as M(gpufleet.cloud.offer_info) shows it.
+    type: str
+  spot:
+    description: Rent preemptible nodes.
+    type: bool
+  image:
+    description: A machine image of the cloud. A C(docker:) image is refused.
+    type: str
+  disk_size:
+    description: Size of the boot disk, in GiB unless a unit is given.
+    type: raw
+  disk_tier:
+    description: Speed of the boot disk, V(low), V(medium), V(high), V(ultra) or V(best).
+    type: str
+  network_tier:
+    description: V(standard), or V(best) for the cloud's fast fabric between nodes.
+    type: str
+  ports:
+    description:
+      - Ports to open to the outside, such as V(8080) or V(9000-9010), one or a list.
+      - Left out means unchanged, and an empty list closes them.
+    type: raw
+  max_hourly_cost:
+    description: Most US dollars an hour for the whole cluster. An offer with no known price is then ruled out.
+    type: raw
+notes:
+  - An option that a cloud cannot honour rules that cloud out, with the reason, before anything is rented.
+  - An empty string counts as left out.
+"""
+
+    LIFECYCLE = r"""
+options:
+  name:
+    description:
+      - The cluster's name, of lower-case letters, digits and hyphens, starting with a letter.
+      - 24 characters fit every cloud.
+    type: str
+    required: true
+  state:
+    description:
+      - V(present) creates missing ranks, starts stopped nodes, and waits until each runs and has an address.
+      - V(stopped) stops the nodes and keeps their disks.
+      - V(absent) deletes the nodes with their disks, and succeeds only once a listing shows them gone.
+    type: str
+    choices: [present, stopped, absent]
+    default: present
+  workers_only:
+    description: Spare the head when stopping or removing.
+    type: bool
+    default: false
+  only_launch:
+    description: Remove only the nodes of this launch id. An empty string is refused, not read as "all".
+    type: str
+  only_expired:
+    description: Remove the cluster only if its expiry has passed.
+    type: bool
+    default: false
+  allow_shrink:
+    description: Let a lower O(count) remove the highest ranks.
+    type: bool
+    default: false
+  replace:
+    description: Ids of nodes to rebuild in their ranks, with blank disks. An id that is gone does nothing.
+    type: list
+    elements: str
+  volumes:
+    description: Data disks. Neither FluidStack nor Hyperbolic takes them through this collection.
+    type: list
+    elements: dict
+  allowed_cidrs:
+    description: Address ranges that may reach O(ports). Where the cloud has no firewall, the C(node) role enforces it.
+    type: raw
+  ssh_cidrs:
+    description: Address ranges that may reach SSH. Where the cloud has no firewall, the C(node) role enforces it.
+    type: raw
+  ttl:
+    description: A lifetime such as V(90m), V(8h) or V(2d). It dates a cluster that has no date, and never moves one.
+    type: str
+  expires_at:
+    description: Sets or moves the expiry, as in V(2030-01-31T18:00:00Z). It is rounded up to a whole minute.
+    type: str
+  ssh_public_keys:
+    description:
+      - Public keys for new nodes, or their paths, one or a list.
+      - By default the first of C(~/.ssh/id_ed25519.pub), C(id_ecdsa.pub), C(id_rsa.pub) and the SSH agent's keys.
+    type: raw
+  ssh_user:
+    description: The login user to report in place of the cloud's.
+    type: str
+  labels:
+    description: Labels for the nodes, on clouds that have labels.
+    type: dict
+  owner:
+    description: Whose cluster this is, on clouds that have labels. The others report the user who rented it.
+    type: str
+  expect_account:
+    description: Maps a cloud to an account id. Another account, or a cloud that cannot tell, refuses before any write.
+    type: dict
+  wait_timeout:
+    description: Seconds for the waits of one attempt and, separately, for its rollback. By default 1800.
+    type: raw
+attributes:
+  check_mode:
+    description: Shows the plan and sends no write.
+    support: full
+  diff_mode:
+    description: Shows the nodes before and after.
+    support: full
+"""

@@ -1,0 +1,209 @@
+"""The driver for FluidStack's legacy Platform API: one instance a node, with the whole mark in its name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from ... import marks, paging, replies, ssh_keys
+from ...clock import Clock
+from ...driver import Capabilities, Driver, Order, Receipt, Step
+from ...errors import Kind, Scope
+from ...gpus import parse_gpu
+from ...model import Hardware, Host, Offer, Place, State, Unit
+from ...request import Request
+from ...transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+
+CLOUD = "fluidstack"
+MAX_INSTANCE_NAME = 64
+# The API's own default is Ubuntu 20.04, whose Python current Ansible no longer drives.
+DEFAULT_IMAGE = "ubuntu_22_04_lts_nvidia"
+# A failed instance without an address never ran, unless it has had time to run, stop and lose the address.
+FIRST_BOOT_SECONDS = 3600
+STATES = {
+    "pending": State.PENDING,
+    "provisioning": State.PENDING,
+    "starting": State.PENDING,
+    "running": State.RUNNING,
+    "stopping": State.STOPPING,
+    "stopped": State.STOPPED,
+    "failed": State.FAILED,
+    "unhealthy": State.FAILED,
+}
+GONE = "gone"
+
+
+class FluidStackPlatform(Driver):
+    name = CLOUD
+    capabilities = Capabilities(
+        max_name_length=MAX_INSTANCE_NAME - marks.PACKED_LENGTH - marks.RANK_LENGTH,
+        stop=True,
+        bills_when_stopped=True,
+        images=True,
+        max_ssh_keys=1,
+    )
+
+    def __init__(self, url: str, api_key: str, clock: Clock) -> None:
+        api = Api(CLOUD, url, with_header("api-key", api_key), (api_key,), _read_refusal)
+        self.fingerprint = api.fingerprint
+        self._http = Transport(api, clock)
+        self._clock = clock
+        self._key_name: str | None = None
+
+    def identities(self) -> tuple[str, ...]:
+        return ()
+
+    def units(self, cluster: str | None) -> list[Unit]:
+        units = paging.read_all(CLOUD, self._page)
+        return [unit for unit in units if unit and cluster in (None, unit.mark.cluster)]
+
+    def _page(self, number: int) -> paging.Page[Unit | None]:
+        def read(body: object) -> paging.Page[Unit | None]:
+            return paging.Page({replies.identifier(row["id"]): self._unit(row) for row in replies.rows(body)})
+
+        return self._http.get("list instances", "/instances", read, {"page": number, "include_failed_instances": "true"})
+
+    def _unit(self, row: Mapping[str, Any]) -> Unit | None:
+        mark = marks.unpack(row.get("name"), with_rank=True)
+        status = replies.words(row.get("status", "pending"))
+        if mark is None or status == "terminated":
+            return None
+        state = STATES.get(status or "", State.UNKNOWN)
+        configuration = replies.section(row.get("configuration"))
+        hardware = _hardware(
+            replies.words(replies.section(configuration.get("gpu_model")).get("name")),
+            replies.number(configuration.get("gpu_count")),
+            configuration,
+        )
+        price = replies.number(row.get("current_gpu_hr_cost"))
+        address = row.get("ip_address")
+        is_new = self._clock.now() < marks.launched_at(mark.launch_id) + FIRST_BOOT_SECONDS
+        return Unit(
+            replies.identifier(row["id"]),
+            mark,
+            Place(CLOUD, replies.words(configuration.get("region"))),
+            state,
+            cloud_state=status,
+            hosts=(Host(address, replies.port(row.get("ssh_port") or 22), row.get("username") or "ubuntu", address),),
+            hardware=hardware,
+            hourly_cost=price * hardware.gpu_count if hardware and price is not None else None,
+            owner=replies.words(row.get("user_email")),
+            image=replies.words(row.get("operating_system_label")),
+            is_disposable=state is State.FAILED and not address and is_new,
+        )
+
+    def offers(self, request: Request) -> list[Offer]:
+        details = {"images": self._images()} if request.image else {}
+        return self._http.get("read offers", "/list_available_configurations", partial(_read_offers, details))
+
+    def _images(self) -> list[str]:
+        def read(body: object) -> list[str]:
+            return [replies.identifier(row["label"]) for row in replies.rows(body)]
+
+        return self._http.get("list images", "/list_available_os_templates", read)
+
+    def objection(self, request: Request, offer: Offer) -> str | None:
+        if request.image and request.image not in offer.details["images"]:
+            return f"it has no image {request.image}, only {replies.words(', '.join(offer.details['images']))}"
+        return None
+
+    def preparations(self, request: Request, place: Place, order: Order | None) -> list[Step]:
+        if order is None:
+            return []
+        key = request.ssh_public_keys[0]
+        self._key_name = self._saved_name(key)
+        return [] if self._key_name else [Step(f"save the SSH key as {key.saved_name}", partial(self._save_key, key))]
+
+    def _saved_name(self, key: ssh_keys.PublicKey) -> str | None:
+        for row in self._http.get("list SSH keys", "/ssh_keys", replies.rows):
+            # The API may withhold a key's text. Our own name for a key is derived from that text.
+            saved = row.get("public_key")
+            if ssh_keys.parse_line(saved) == key if saved else row.get("name") == key.saved_name:
+                return str(row.get("name"))
+        return None
+
+    def _save_key(self, key: ssh_keys.PublicKey) -> None:
+        self._key_name = key.saved_name
+        try:
+            self._http.write("save the SSH key", "POST", "/ssh_keys", {"name": key.saved_name, "public_key": str(key)})
+        except RefusedError:
+            # A resend, or another run, may have saved it first.
+            self._key_name = self._saved_name(key)
+            if not self._key_name:
+                raise
+
+    def create(self, order: Order) -> Receipt:
+        (rank,) = order.ranks
+        body = {
+            "name": order.mark(rank).packed(with_rank=True),
+            "gpu_type": order.offer.details["gpu_type"],
+            "gpu_count": int(order.offer.hardware.gpu_count),
+            "region": order.offer.place.region,
+            "ssh_key": self._key_name,
+            "operating_system_label": order.request.image or DEFAULT_IMAGE,
+        }
+        cloud_id = self._http.create("create an instance", "/instances", body, lambda row: replies.identifier(row["id"]))
+        return Receipt((order.pending_unit(cloud_id, rank),))
+
+    def terminate(self, unit: Unit) -> None:
+        try:
+            self._http.write("delete an instance", "DELETE", _path(unit))
+        except RefusedError as error:
+            if error.code != GONE:
+                raise
+
+    def stop(self, unit: Unit) -> None:
+        self._http.write("stop an instance", "PUT", f"{_path(unit)}/stop")
+
+    def start(self, unit: Unit) -> None:
+        self._http.write("start an instance", "PUT", f"{_path(unit)}/start")
+
+
+def _path(unit: Unit) -> str:
+    return f"/instances/{quote(unit.cloud_id, safe='')}"
+
+
+def _hardware(gpu_type: str | None, gpu_count: float | None, configuration: Mapping[str, Any]) -> Hardware | None:
+    if not gpu_type or not gpu_count:
+        return None
+    return Hardware(
+        f"{re.sub(r'[^A-Z0-9]+', '_', gpu_type.upper())}.{gpu_count:g}",
+        parse_gpu(gpu_type),
+        gpu_count,
+        cpus=replies.number(configuration.get("cpu_count")),
+        memory=replies.number(configuration.get("memory_size_gb")),
+    )
+
+
+def _read_offers(details: Mapping[str, Any], body: object) -> list[Offer]:
+    offers = []
+    for row in replies.rows(body):
+        price = replies.number(row.get("price_per_gpu_hr"))
+        for count in row["gpu_counts"]:
+            if hardware := _hardware(row["gpu_type"], replies.number(count), {}):
+                cost = None if price is None else price * hardware.gpu_count
+                notes = {**details, "gpu_type": row["gpu_type"]}
+                offers += [Offer(Place(CLOUD, replies.words(region)), hardware, cost, None, notes) for region in row["regions"]]
+    return offers
+
+
+def _read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
+    """The vendor documents no error codes, so the text decides what the status does not."""
+    detail = body.get("detail")
+    if isinstance(detail, list):
+        detail = "; ".join(f"{'.'.join(map(str, item['loc']))}: {item['msg']}" for item in detail)
+    message = str(body.get("message") or body.get("error") or detail or "no reason given")
+    kind = usual_kind(status)
+    if status == HTTPStatus.NOT_FOUND or "already terminated" in message.lower():
+        return Refusal(Kind.INVALID, message, code=GONE)
+    # After a 5xx the instance may exist whatever the text says.
+    if kind is not Kind.UNAVAILABLE:
+        if status == HTTPStatus.PAYMENT_REQUIRED or re.search(r"(?i)balance|credit|funds", message):
+            return Refusal(Kind.QUOTA, message, Scope.CLOUD)
+        if re.search(r"(?i)stock|capacity|(not|no longer|un) ?available|no available", message):
+            return Refusal(Kind.CAPACITY, message)
+    return Refusal(kind, message)

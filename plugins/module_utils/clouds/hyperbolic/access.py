@@ -1,0 +1,30 @@
+"""Hyperbolic's options and credentials."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ... import settings
+from ...clock import Clock
+from ...driver import Driver
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "hyperbolic_api_key": {"type": "str", "no_log": True},
+    "hyperbolic_endpoint": {"type": "str"},
+}
+HOW_TO_LOG_IN = "Set HYPERBOLIC_API_KEY, or put the key in ~/.hyperbolic/api_key."
+
+
+def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:
+    key = (
+        settings.setting(params, "hyperbolic_api_key", "HYPERBOLIC_API_KEY", "HYPERBOLIC_API_TOKEN")
+        or settings.from_file("~/.hyperbolic/config.json", json_field="api_key")
+        or settings.from_file("~/.hyperbolic/api_key")
+    )
+    if not key:
+        return None
+    from .driver import Hyperbolic
+
+    url = settings.endpoint(params, "hyperbolic_endpoint", "https://api.hyperbolic.ai")
+    return Hyperbolic(url, settings.api_key("hyperbolic_api_key", key), clock)

@@ -1,0 +1,164 @@
+"""One try at having every rank run in one place: all of it, or none of what this run made."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+from ..driver import Driver, Order
+from ..errors import FleetError, Kind, Scope
+from ..model import State, Unit, hourly_cost, live
+from . import changes, races
+from .ledger import Ledger
+from .run import Waiter, name_nodes
+from .survey import survey
+
+
+class LookAgain(Exception):  # noqa: N818 - a change of course, not an error
+    """Another run, or the cloud, has changed the cluster under this one."""
+
+
+class RollbackError(FleetError):
+    """Nodes may still bill, so nothing more may be rented."""
+
+
+class Attempt:
+    def __init__(
+        self, waiter: Waiter, count: int, order: Order | None, adopted: Sequence[Unit] = (), others: Sequence[Driver] = ()
+    ) -> None:
+        """`adopted` are the existing units that the cluster relies on; a rival could launch on `others`."""
+        self._waiter = waiter
+        self._run, self._driver = waiter.run, waiter.driver
+        self._count = count
+        self._order = order
+        self._adopted = {unit.cloud_id for unit in adopted}
+        self._others = others
+        self._ledger = Ledger(self._run, self._driver, order)
+        self._withdrawn: set[str] = set()
+        self._rivals_seen_at: float | None = None
+
+    def carry_out(self) -> None:
+        try:
+            if self._order is None or self._create(self._order):
+                self._await_nodes()
+        except Exception as cause:
+            self._roll_back(cause)
+            raise
+        self._run.created += self._kept_units()
+
+    def _kept_units(self) -> list[Unit]:
+        return [unit for unit in self._ledger.own.values() if unit.cloud_id not in self._withdrawn]
+
+    def _create(self, order: Order) -> bool:
+        offer = order.offer
+        changes.prepare(self._waiter, order.request, offer.place, order)
+        price = "an unknown price" if offer.hourly_cost is None else f"${offer.hourly_cost * len(order.ranks):.2f}/h"
+        if self._run.act(f"create {len(order.ranks)} x {offer.hardware.instance_type} in {offer.place} at {price}"):
+            self._ledger.create(order.ranks)
+            return True
+        self._run.last_seen[self._driver.name] += [order.pending_unit("", rank) for rank in order.ranks[:: offer.unit_size or 1]]
+        return False
+
+    def _await_nodes(self) -> None:
+        waiting_for = "list the new nodes"
+        for poll, listing in enumerate(self._waiter.listings()):
+            self._ledger.account_for(listing)
+            self._ledger.poll_operations()
+            units = [unit for unit in live(listing) if unit.cloud_id not in self._withdrawn]
+            self._check_health(units)
+            ready = {rank for unit in units if unit.is_ready for rank in unit.ranks if rank < self._count}
+            is_complete = len(ready) == self._count and not self._ledger.awaited_ranks
+            look_around = poll == 0 or is_complete or self._rivals_seen_at is not None
+            if not self._settle_races(units + (self._units_elsewhere() if look_around else [])):
+                waiting_for = "see another launch of this cluster withdraw"
+            elif is_complete:
+                return
+            elif late := [unit for unit in units if not unit.is_ready]:
+                states = ", ".join(sorted({str(unit.cloud_state) for unit in late}))
+                waiting_for = f"see {name_nodes(late)} running with an address (status: {states})"
+            self._waiter.status(f"{len(ready)} of {self._count} nodes running on {self._driver.name}")
+        raise self._waiter.timeout(waiting_for)
+
+    def _check_health(self, units: list[Unit]) -> None:
+        ledger, listed = self._ledger, {unit.cloud_id for unit in units}
+        if self._adopted - listed:
+            raise LookAgain("a node of the cluster has vanished")
+        for unit in units:
+            if unit.state is State.FAILED and unit.cloud_id in ledger.own:
+                raise self._no_capacity(f"{name_nodes([unit])} failed to start ({unit.reason or unit.cloud_state})")
+            if unit.state in (State.FAILED, State.STOPPED):
+                raise LookAgain(f"{name_nodes([unit])} is {unit.state.value}")
+
+        held = {rank for unit in units for rank in unit.ranks}
+        ledger.resend([unit for unit in ledger.overdue() if not unit.cloud_id and unit.mark.rank not in held])
+        missing = set(range(self._count)) - held - ledger.awaited_ranks
+        if ended := [unit for unit in self._kept_units() if unit.mark.rank in missing]:
+            raise self._no_capacity(f"{name_nodes(ended)} disappeared while starting")
+        if missing:
+            raise LookAgain("the launch that this run gave way to lacks some nodes")
+        # The price can move between the offer and the create.
+        cost = hourly_cost(units)
+        if ledger.own and len(held) == sum(len(unit.ranks) for unit in units) and self._run.request.exceeds_ceiling(cost or 0):
+            raise self._no_capacity(f"the nodes came at ${cost:.2f}/h, over max_hourly_cost")
+
+    def _no_capacity(self, problem: str) -> FleetError:
+        return FleetError(Kind.CAPACITY, problem, "Try later, or another region or GPU.", cloud=self._driver.name)
+
+    def _units_elsewhere(self) -> list[Unit]:
+        found = survey(self._others, self._run.observe)
+        for error in found.errors:
+            self._run.warn(f"Not checked for a second cluster of this name: {error}")
+        return [unit for units in found.answers.values() for unit in live(units)]
+
+    def _settle_races(self, units: list[Unit]) -> bool:
+        """Give way where we must. True once nobody else claims what the cluster stands on."""
+        standing = races.standing(units, self._ledger.own.keys(), self._driver.name)
+        if standing.must_leave:
+            raise LookAgain("an earlier launch of this cluster stands elsewhere")
+        if not (standing.lost or standing.challenged or standing.has_other_rivals):
+            self._rivals_seen_at = None
+            return True
+        now = self._run.clock.now()
+        self._rivals_seen_at = self._rivals_seen_at or now
+        # A later run that does not withdraw has finished or died. Its nodes are not ours to delete; ours are.
+        out_of_patience = now - self._rivals_seen_at >= races.WITHDRAWAL_GRACE_SECONDS
+        if out_of_patience and standing.has_other_rivals:
+            raise LookAgain("another launch of this cluster has not withdrawn")
+        if giving_way := standing.lost or (standing.challenged if out_of_patience else []):
+            self._run.progress("another launch holds the same ranks; giving way")
+            changes.apply(self._waiter, changes.REMOVE, giving_way)
+            self._withdrawn |= {unit.cloud_id for unit in giving_way}
+            self._rivals_seen_at = None
+        return False
+
+    def _roll_back(self, cause: Exception) -> None:
+        if self._order is None or self._run.check_mode:
+            return
+        self._run.progress(f"{cause.problem if isinstance(cause, FleetError) else cause}; rolling back")
+        try:
+            self._remove_own(self._run.waiter(self._driver))
+        except FleetError as error:
+            problem = f"{cause} The rollback could not be confirmed, so nothing else was tried: {error.problem}"
+            next_step = f"See still_billing; state absent with only_launch {self._run.launch_id} removes those nodes."
+            raise RollbackError(error.kind, problem, next_step, scope=Scope.CLOUD) from None
+
+    def _remove_own(self, waiter: Waiter) -> None:
+        ledger = self._ledger
+        # Seen in a listing first, a node is known to be gone as soon as a listing lacks it.
+        with contextlib.suppress(FleetError):
+            ledger.account_for(self._run.observe(self._driver))
+        changes.apply(waiter, changes.REMOVE, self._kept_units())
+        for listing in waiter.listings():
+            ledger.account_for(listing)
+            with contextlib.suppress(FleetError):
+                ledger.poll_operations()
+            ledger.overdue()
+            left = [unit for unit in listing if unit.cloud_id in ledger.own]
+            if not (left or ledger.awaited_ranks or ledger.has_operations):
+                # Nodes of another launch may have come to rely on the network that this one made.
+                if not listing:
+                    changes.delete_resources(waiter, lambda resource: resource.mark.launch_id == self._run.launch_id)
+                return
+            changes.apply(waiter, changes.REMOVE, left)
+            waiter.status("making sure that no node arrives late")
+        raise waiter.timeout("learn what became of a create")

@@ -1,0 +1,149 @@
+"""Every write but a create: ask the cloud, then watch until it shows the result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from ..clock import iso_time
+from ..driver import Driver, Operation, Order
+from ..errors import FleetError, Kind, combined
+from ..model import Place, Resource, State, Unit
+from ..request import Request
+from .run import Waiter, in_parallel, name_nodes
+
+# A resent write can be refused because the first one landed, so one refusal proves nothing.
+REFUSALS_BEFORE_GIVING_UP = 2
+
+
+@dataclass(frozen=True)
+class Change:
+    verb: str
+    send: Callable[[Driver, Unit], Operation | None]
+    is_due: Callable[[Unit], bool]  # The unit can take the write now.
+    is_done: Callable[[Unit], bool]  # A unit that is no longer listed is always done.
+    predict: Callable[[Unit], Unit | None]  # For check mode.
+    detail: str = ""
+
+
+REMOVE = Change(
+    "remove",
+    lambda driver, unit: driver.terminate(unit),
+    is_due=lambda unit: unit.state is not State.TERMINATING,
+    is_done=lambda _: False,
+    predict=lambda _: None,
+)
+STOP = Change(
+    "stop",
+    lambda driver, unit: driver.stop(unit),
+    is_due=lambda unit: unit.state in (State.RUNNING, State.UNKNOWN),
+    is_done=lambda unit: unit.state in (State.STOPPED, State.FAILED),
+    predict=lambda unit: replace(unit, state=State.STOPPED, hourly_cost=None),
+)
+START = Change(
+    "start",
+    lambda driver, unit: driver.start(unit),
+    is_due=lambda unit: unit.state is State.STOPPED,
+    is_done=lambda unit: unit.state not in (State.STOPPED, State.STOPPING),
+    predict=lambda unit: replace(unit, state=State.PENDING, hourly_cost=None),
+)
+
+
+def redate(expires_at: int) -> Change:
+    return Change(
+        "make",
+        lambda driver, unit: driver.rewrite_mark(unit, replace(unit.mark, expires_at=expires_at)),
+        is_due=lambda _: True,
+        is_done=lambda unit: unit.mark.expires_at == expires_at,
+        predict=lambda unit: replace(unit, mark=replace(unit.mark, expires_at=expires_at)),
+        detail=f" expire at {iso_time(expires_at)}",
+    )
+
+
+def apply(waiter: Waiter, change: Change, units: Sequence[Unit]) -> None:
+    run, cloud = waiter.run, waiter.driver.name
+    units = [unit for unit in units if not change.is_done(unit)]
+    if not units:
+        return
+    # Waiting for what somebody else has already asked for is no change of ours.
+    on_their_way = {REMOVE: State.TERMINATING, STOP: State.STOPPING}.get(change)
+    if to_change := [unit for unit in units if unit.state is not on_their_way]:
+        run.act(f"{change.verb} {name_nodes(to_change)} on {cloud}{change.detail}")
+    if run.check_mode:
+        predicted = (change.predict(unit) if unit in units else unit for unit in run.last_seen[cloud])
+        run.last_seen[cloud] = [unit for unit in predicted if unit]
+    else:
+        _Pursuit(waiter, change).see_through(units)
+
+
+class _Pursuit:
+    def __init__(self, waiter: Waiter, change: Change) -> None:
+        self._waiter = waiter
+        self._change = change
+        self._accepted: dict[str, Operation | None] = {}
+        self._errors: dict[str, FleetError] = {}
+        self._refusals: Counter[str] = Counter()
+
+    def see_through(self, units: list[Unit]) -> None:
+        ids = {unit.cloud_id for unit in units}
+        # Before the first listing, so that a cloud which cannot list still gets the deletes.
+        self._send(units)
+        for listing in self._waiter.listings():
+            units = [unit for unit in listing if unit.cloud_id in ids and not self._change.is_done(unit)]
+            if not units:
+                return
+            if all(map(self._is_hopeless, units)):
+                raise combined([self._errors[unit.cloud_id] for unit in units])
+            self._send(units)
+        fault = next((self._errors[unit.cloud_id] for unit in units if unit.cloud_id in self._errors), None)
+        raise self._waiter.timeout(f"{self._change.verb} {name_nodes(units)}{self._change.detail}", fault)
+
+    def _is_hopeless(self, unit: Unit) -> bool:
+        return self._refusals[unit.cloud_id] >= REFUSALS_BEFORE_GIVING_UP
+
+    def _send(self, units: list[Unit]) -> None:
+        driver = self._waiter.driver
+        hopeful = [unit for unit in units if not self._is_hopeless(unit)]
+        for unit, result in zip(hopeful, in_parallel(self._advance, hopeful, driver.capabilities.concurrency), strict=True):
+            if isinstance(result, FleetError):
+                self._accepted.pop(unit.cloud_id, None)
+                self._errors[unit.cloud_id] = result
+                self._refusals[unit.cloud_id] += result.kind is not Kind.UNAVAILABLE
+                self._waiter.status(result.problem)
+        self._waiter.status(f"waiting for {driver.name} to {self._change.verb} {name_nodes(units)}{self._change.detail}")
+
+    def _advance(self, unit: Unit) -> None:
+        if unit.cloud_id in self._accepted:
+            operation = self._accepted[unit.cloud_id]
+            if operation and operation():
+                self._accepted[unit.cloud_id] = None
+        elif self._change.is_due(unit):
+            self._accepted[unit.cloud_id] = self._change.send(self._waiter.driver, unit)
+
+
+def prepare(waiter: Waiter, request: Request, place: Place, order: Order | None) -> None:
+    """Take the steps that come before nodes, or that keep a cluster's rules equal to what is asked."""
+    for step in waiter.driver.preparations(request, place, order):
+        if step.warning:
+            waiter.run.warn(step.warning)
+        if waiter.run.act(f"{step.description} on {waiter.driver.name}"):
+            waiter.finish(step.run(), step.description)
+
+
+def delete_resources(waiter: Waiter, is_ours_to_delete: Callable[[Resource], bool]) -> None:
+    """Delete in the driver's order. A cloud may call a resource "in use" for a while after its nodes are gone."""
+    driver = waiter.driver
+    for resource in driver.resources(waiter.run.request.name):
+        what = f"remove {resource.kind} {resource.cloud_id} on {driver.name}"
+        if resource.outlives_cluster or not is_ours_to_delete(resource) or not waiter.run.act(what):
+            continue
+        for _ in waiter.polls():
+            try:
+                waiter.finish(driver.delete_resource(resource), what)
+                break
+            except FleetError as error:
+                if error.kind is not Kind.CONFLICT:
+                    waiter.tolerate(error)
+        else:
+            raise waiter.timeout(what)

@@ -1,0 +1,132 @@
+"""The creates of one attempt, and what became of each. A rollback removes what is in here, and nothing else."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import replace
+
+from ..driver import Driver, Operation, Order
+from ..errors import FleetError, Kind, OutcomeUnknownError, combined
+from ..model import Unit
+from .run import Run, in_parallel
+
+# How long a new unit may be missing from listings. Hyperbolic advises this wait before a second create.
+LISTING_GRACE_SECONDS = 60
+MAX_SENDS_PER_RANK = 3
+
+
+class Ledger:
+    def __init__(self, run: Run, driver: Driver, order: Order | None) -> None:
+        self._run = run
+        self._driver = driver
+        self._order = order
+        self._lock = threading.Lock()
+        self._sends: dict[int, int] = {}
+        self._operations: list[tuple[Operation, tuple[int, ...]]] = []
+        self._last_loss: FleetError | None = None
+        # Ranks whose create named no unit. A unit with our launch id and such a rank is ours.
+        self._unnamed: set[int] = set()
+        # By first rank: what no listing has shown yet, and when it was ordered.
+        self._awaited: dict[int, tuple[Unit, float]] = {}
+        self.own: dict[str, Unit] = {}
+
+    @property
+    def awaited_ranks(self) -> set[int]:
+        return {rank for unit, _ in self._awaited.values() for rank in unit.ranks}
+
+    @property
+    def has_operations(self) -> bool:
+        return bool(self._operations)
+
+    def create(self, ranks: tuple[int, ...]) -> None:
+        """The first call goes alone, so that a refusal costs one request. After any refusal no more go out."""
+        if not ranks or not self._order:
+            return
+        size = self._order.offer.unit_size or self._driver.capabilities.batch_size
+        first, *rest = [ranks[start : start + size] for start in range(0, len(ranks), size)]
+        refused = threading.Event()
+
+        def send(batch: tuple[int, ...]) -> None:
+            try:
+                if not refused.is_set():
+                    self._send(batch)
+            except FleetError:
+                refused.set()
+                raise
+
+        send(first)
+        results = in_parallel(send, rest, self._driver.capabilities.concurrency)
+        if errors := [result for result in results if isinstance(result, FleetError)]:
+            raise combined(errors)
+
+    def _send(self, ranks: tuple[int, ...]) -> None:
+        assert self._order
+        firsts = ranks[:: self._order.offer.unit_size or 1]
+        with self._lock:
+            self._unnamed.update(firsts)
+            self._sends.update({rank: self._sends.get(rank, 0) + 1 for rank in firsts})
+        expected = {rank: self._order.pending_unit("", rank) for rank in firsts}
+        try:
+            receipt = self._driver.create(replace(self._order, ranks=ranks))
+        except OutcomeUnknownError as error:
+            self._last_loss = error
+            self._run.progress(f"{error.problem}; looking for the node before asking again")
+        else:
+            with self._lock:
+                for unit in receipt.units:
+                    expected[unit.mark.rank] = self.own[unit.cloud_id] = unit
+                    if self._sends[unit.mark.rank] == 1:
+                        self._unnamed.discard(unit.mark.rank)
+                if receipt.operation:
+                    self._operations.append((receipt.operation, firsts))
+        with self._lock:
+            self._awaited.update({rank: (unit, self._run.clock.now()) for rank, unit in expected.items()})
+            self._publish()
+
+    def poll_operations(self) -> None:
+        """Raises the error of an operation that failed. An outage leaves it for the next poll."""
+        for entry in list(self._operations):
+            operation, ranks = entry
+            try:
+                if operation():
+                    self._operations.remove(entry)
+            except FleetError as error:
+                if error.kind is Kind.UNAVAILABLE:
+                    continue
+                self._operations.remove(entry)
+                self._forget(ranks)
+                raise
+            # The grace for a late listing starts when the operation ends.
+            now = self._run.clock.now()
+            self._awaited.update({rank: (self._awaited[rank][0], now) for rank in ranks if rank in self._awaited})
+
+    def account_for(self, listing: list[Unit]) -> None:
+        for unit in listing:
+            is_late_arrival = unit.mark.launch_id == self._run.launch_id and unit.mark.rank in self._unnamed
+            if unit.cloud_id in self.own or is_late_arrival:
+                is_news = unit.cloud_id not in self.own
+                self.own[unit.cloud_id] = unit
+                awaited = self._awaited.get(unit.mark.rank)
+                if awaited and (awaited[0].cloud_id == unit.cloud_id or (is_news and not awaited[0].cloud_id)):
+                    self._forget((unit.mark.rank,))
+
+    def overdue(self) -> list[Unit]:
+        """Stop awaiting what no listing has shown in time, and return it. Call it after a successful listing."""
+        cutoff = self._run.clock.now() - LISTING_GRACE_SECONDS
+        late = [unit for unit, ordered_at in self._awaited.values() if ordered_at <= cutoff and not self._operations]
+        self._forget(tuple(unit.mark.rank for unit in late))
+        return late
+
+    def resend(self, lost: list[Unit]) -> None:
+        if any(self._sends[unit.mark.rank] >= MAX_SENDS_PER_RANK for unit in lost):
+            problem = self._last_loss.problem if self._last_loss else "new nodes never appeared"
+            raise FleetError(Kind.UNAVAILABLE, problem, "Try later.", cloud=self._driver.name)
+        self.create(tuple(rank for unit in lost for rank in unit.ranks))
+
+    def _forget(self, ranks: tuple[int, ...]) -> None:
+        for rank in ranks:
+            self._awaited.pop(rank, None)
+        self._publish()
+
+    def _publish(self) -> None:
+        self._run.unlisted = [unit for unit, _ in self._awaited.values()]

@@ -1,0 +1,193 @@
+"""State `present`: launch a new cluster with failover, or complete the one that exists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .. import marks, ssh_keys
+from ..driver import Driver, Order, Ports
+from ..errors import FleetError, Kind, Scope, invalid
+from ..model import Offer, State, Unit, cluster_expiry, hourly_cost, live
+from ..request import Request
+from . import changes, choosing, races
+from .attempt import Attempt, LookAgain, RollbackError
+from .plan import ContestedError, Plan, new_expiry, plan_present, refuse_duplicates
+from .run import Run, Waiter
+from .survey import survey
+
+MAX_LOOKS = 6
+# A launch older than this has no live run behind it that could withdraw.
+LIVE_LAUNCH_SECONDS = 3600
+
+
+def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
+    request = run.request
+    limits = {driver.name: driver.capabilities.max_name_length for driver in drivers}
+    if len(request.name) > max(limits.values()):
+        fits = ", ".join(f"{limit} on {cloud}" for cloud, limit in limits.items())
+        raise invalid(f"name: {len(request.name)} characters are too many", f"With our suffixes, there is room for {fits}.")
+    if strays := sorted({place.cloud for place in request.places} - set(limits)):
+        next_step = f"The clouds with credentials, and in clouds if that is set, are {', '.join(limits)}."
+        raise invalid(f"infra names {', '.join(strays)}, which is not in use", next_step)
+
+    for _ in range(MAX_LOOKS):
+        try:
+            return _look_and_act(run, drivers)
+        except LookAgain as change:
+            reason = str(change)
+            run.progress(f"{reason}; looking again")
+    raise FleetError(Kind.CONFLICT, f"cluster {request.name} keeps changing: {reason}", "Let other runs end, then run again.")
+
+
+def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
+    patience_ends = run.clock.now() + min(races.WITHDRAWAL_GRACE_SECONDS, run.request.wait_timeout or LIVE_LAUNCH_SECONDS)
+    while True:
+        try:
+            home = _find_home(run, drivers)
+            plan = home and plan_present(run.request, run.last_seen[home.name], home.capabilities, run.clock.now())
+            break
+        except ContestedError as contest:
+            now = run.clock.now()
+            if run.check_mode or now >= patience_ends or now > marks.launched_at(contest.latest_launch) + LIVE_LAUNCH_SECONDS:
+                raise
+            run.clock.sleep(3)
+    if home and plan:
+        _complete(run.waiter(home), plan)
+    else:
+        home = _launch(run, drivers)
+    _advise(run, home)
+
+
+def _find_home(run: Run, drivers: Sequence[Driver]) -> Driver | None:
+    found = survey(drivers, run.observe)
+    if run.before is None:
+        run.before = run.still_billing
+    homes = [driver for driver, units in found.answers.items() if live(units)]
+    if len(homes) > 1:
+        refuse_duplicates([unit for driver in homes for unit in live(found.answers[driver])])
+    if not homes:
+        found.complete()  # The cluster may be on the cloud that could not be read.
+        return None
+    for error in found.errors:
+        run.warn(f"Not checked for a second cluster of this name: {error}")
+    return homes[0]
+
+
+def _with_keys(request: Request) -> Request:
+    return replace(request, ssh_public_keys=request.ssh_public_keys or (ssh_keys.find_default(),))
+
+
+def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
+    request, count = _with_keys(run.request), run.request.count or 1
+    choice = choosing.choose(drivers, request, count)
+    failures: list[tuple[Offer, FleetError]] = []
+    for driver, offer in choice.candidates:
+        if any(_rules_out(error, tried, offer) for tried, error in failures):
+            continue
+        if failures and _has_appeared(run, drivers):
+            raise LookAgain("another run has launched the cluster meanwhile")
+        order = Order(request, offer, run.launch_id, new_expiry(request, run.clock.now()), tuple(range(count)))
+        others = [other for other in drivers if other is not driver]
+        try:
+            _attempt(run, Attempt(run.waiter(driver), count, order, others=others), offer)
+        except RollbackError:
+            raise
+        except FleetError as error:
+            failures.append((offer, error))
+        else:
+            return driver
+    raise _nothing_delivered(request, failures, choice.ruled_out)
+
+
+def _has_appeared(run: Run, drivers: Sequence[Driver]) -> bool:
+    # Every cloud was read once in this run. One that has broken down since must not block the failover.
+    return any(map(live, survey(drivers, run.observe).answers.values()))
+
+
+def _attempt(run: Run, attempt: Attempt, offer: Offer) -> None:
+    try:
+        attempt.carry_out()
+    except LookAgain as change:
+        run.attempts.append((offer, "withdrawn", str(change)))
+        raise
+    except FleetError as error:
+        run.attempts.append((offer, error.kind.value, error.problem))
+        raise
+    run.attempts.append((offer, "planned" if run.check_mode else "launched", None))
+
+
+def _rules_out(error: FleetError, tried: Offer, offer: Offer) -> bool:
+    if offer.place.cloud != tried.place.cloud:
+        return False
+    return error.scope is Scope.CLOUD or (error.scope is Scope.REGION and offer.place.region == tried.place.region)
+
+
+def _nothing_delivered(request: Request, failures: list[tuple[Offer, FleetError]], ruled_out: list[FleetError]) -> FleetError:
+    lines = [f"{offer.place} ({offer.hardware.instance_type}): {error.problem}." for offer, error in failures]
+    lines += [f"{error.cloud}: {error.problem}." for error in ruled_out]
+    errors = [error for _, error in failures] or ruled_out
+    # The kind that gives most hope for a retry speaks for the run.
+    order = [Kind.CAPACITY, Kind.TIMEOUT, Kind.UNAVAILABLE, Kind.QUOTA, Kind.AUTH, Kind.UNSUPPORTED, Kind.CONFLICT, Kind.INVALID]
+    chief = min(errors, key=lambda error: order.index(error.kind))
+    problem = f"could not launch {request.name}, and nothing is left billing. {' '.join(lines)}"
+    return FleetError(chief.kind, problem, chief.next_step or "The offers playbook lists what can be rented.")
+
+
+def _complete(waiter: Waiter, plan: Plan) -> None:
+    run, driver = waiter.run, waiter.driver
+    if error := choosing.unsupported_option(driver, run.request):
+        raise error
+    units = live(run.last_seen[driver.name])
+    # Everything that can be refused is settled before a node is removed.
+    order = _order_more(waiter, plan, units) if plan.create else None
+    for warning in plan.warnings:
+        run.warn(warning)
+    if plan.remove:
+        # A second look must not take the removed ranks for a smaller cluster.
+        run.request = replace(run.request, count=plan.count)
+        changes.apply(waiter, changes.REMOVE, plan.remove)
+        run.removed += plan.remove
+    if plan.expires_at:
+        changes.apply(waiter, changes.redate(plan.expires_at), plan.redate)
+    changes.apply(waiter, changes.START, plan.start)
+    run.resumed += plan.start
+    attempt = Attempt(waiter, plan.count, order, adopted=plan.keep)
+    if order:
+        _attempt(run, attempt, order.offer)
+        return
+    changes.prepare(waiter, run.request, units[0].place, None)
+    if not run.check_mode and not all(unit.is_ready for unit in plan.keep):
+        attempt.carry_out()
+
+
+def _order_more(waiter: Waiter, plan: Plan, units: list[Unit]) -> Order:
+    run = waiter.run
+    described = [unit for unit in plan.keep + units if unit.hardware and unit.place.region]
+    if not described:
+        if run.check_mode or not any(unit.state is State.PENDING for unit in units):
+            problem = "could not add nodes: the cloud does not say where or what the existing ones are"
+            raise FleetError(Kind.UNAVAILABLE, problem, "Try later, or remove the cluster.", cloud=waiter.driver.name)
+        for listing in waiter.listings():
+            if not any(unit.state is State.PENDING and not unit.hardware for unit in listing):
+                raise LookAgain("the cloud has placed the first nodes")
+        raise waiter.timeout("learn where the cluster's first nodes are")
+    model, request = described[0], _with_keys(run.request)
+    inherited_ports = model.open_ports if request.ports is None else request.ports
+    request = replace(request, image=request.image or model.image, ports=inherited_ports)
+    offer = choosing.offer_like(waiter.driver, request, model, plan.count)
+    return Order(request, offer, run.launch_id, plan.expires_at, plan.create)
+
+
+def _advise(run: Run, driver: Driver) -> None:
+    request, can, units = run.request, driver.capabilities, live(run.last_seen[driver.name])
+    limits_sources = request.allowed_cidrs is not None or request.ssh_cidrs is not None
+    if can.ports is Ports.NONE and (run.attempts or limits_sources or request.ports is not None):
+        run.warn(f"{driver.name} has no firewall: every port is open until the node role installs one on each node.")
+    elif can.ports is Ports.LAUNCH_ONLY and (limits_sources or request.ports not in (None, units[0].open_ports)):
+        run.warn(f"{driver.name} cannot limit who connects, or close a port: the node role enforces that on each node.")
+    if cluster_expiry(units) and not can.cloud_side_expiry and run.actions:
+        run.warn(f"{driver.name} does not enforce the expiry: {request.name} bills until the reap playbook runs, or down.")
+    cost = hourly_cost(units)
+    if cost and request.exceeds_ceiling(cost):
+        run.warn(f"{request.name} already costs ${cost:.2f}/h, over max_hourly_cost.")

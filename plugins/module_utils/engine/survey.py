@@ -1,0 +1,55 @@
+"""Reading all clouds at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from ..driver import Driver
+from ..errors import FleetError, Kind, combined, invalid
+from .run import in_parallel
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Survey(Generic[T]):
+    answers: dict[Driver, T]
+    errors: list[FleetError]
+
+    def complete(self) -> dict[Driver, T]:
+        """Every cloud's answer. A cloud that could not be read is never taken for an empty one."""
+        if self.errors:
+            raise combined(self.errors)
+        return self.answers
+
+
+def survey(drivers: Sequence[Driver], read: Callable[[Driver], T]) -> Survey[T]:
+    results = list(zip(drivers, in_parallel(read, drivers, len(drivers)), strict=True))
+    return Survey(
+        {driver: result for driver, result in results if not isinstance(result, FleetError)},
+        [result for _, result in results if isinstance(result, FleetError)],
+    )
+
+
+def check_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) -> None:
+    in_use = [driver.name for driver in drivers]
+    if strays := sorted(set(expected) - set(in_use)):
+        raise invalid(f"expect_account names {', '.join(strays)}, but the clouds in use are {', '.join(in_use)}")
+    checked = [driver for driver in drivers if driver.name in expected]
+    for driver, identities in survey(checked, lambda driver: driver.identities()).complete().items():
+        if not identities:
+            problem = "its API cannot tell whose account this is"
+            raise FleetError(Kind.UNSUPPORTED, problem, "Leave it out of expect_account.", cloud=driver.name)
+        if expected[driver.name] not in identities:
+            problem = f"the credentials belong to {identities[0]}, not to the expected {expected[driver.name]}"
+            raise FleetError(Kind.AUTH, problem, "Use that account's credentials.", cloud=driver.name)
+
+
+def account_of(driver: Driver) -> str | None:
+    """For display only, so a failed read must not fail a launch that worked."""
+    try:
+        return next(iter(driver.identities()), None)
+    except FleetError:
+        return None

@@ -1,0 +1,126 @@
+"""The public shape of clusters, nodes and offers. Users' playbooks depend on every key here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..clock import iso_time
+from ..driver import Driver
+from ..model import Hardware, Offer, Resource, State, Unit, cluster_expiry, hourly_cost
+
+Json = dict[str, Any]
+
+
+def cluster(name: str, units: list[Unit], driver: Driver | None, account: str | None, ssh_user: str | None = None) -> Json:
+    units = sorted(units, key=lambda unit: (unit.mark.rank, unit.seniority))
+    place = next((unit.place for unit in units if unit.place.region), None)
+    expires_at = cluster_expiry(units)
+    enforcer = "cloud" if driver and driver.capabilities.cloud_side_expiry else "reaper"
+    return {
+        "name": name,
+        "cloud": driver.name if driver else None,
+        "account": account,
+        "region": place and place.region,
+        "zone": place and place.zone,
+        "state": _cluster_state(units),
+        "hourly_cost": hourly_cost(units),
+        "expires_at": iso_time(expires_at) if expires_at else None,
+        "expiry_enforced_by": enforcer if expires_at else None,
+        "owner": next((unit.owner for unit in units if unit.owner), None),
+        "nodes": [node for unit in units for node in nodes(unit, ssh_user)],
+    }
+
+
+def _cluster_state(units: list[Unit]) -> str:
+    if not units:
+        return "absent"
+    states, ranks = {unit.state for unit in units}, sorted(rank for unit in units for rank in unit.ranks)
+    if states <= {State.STOPPED, State.STOPPING}:
+        return "stopped"
+    if ranks != list(range(len(ranks))) or not states <= {State.RUNNING, State.PENDING}:
+        return "degraded"
+    return "up" if all(unit.is_ready for unit in units) else "starting"
+
+
+def nodes(unit: Unit, ssh_user: str | None = None) -> list[Json]:
+    """A node that is only planned, or whose create got no answer, has no ids."""
+    return [
+        {
+            "name": name,
+            "id": node_id if unit.cloud_id else None,
+            "cloud_id": unit.cloud_id or None,
+            "launch_id": unit.mark.launch_id,
+            "rank": rank,
+            "role": "worker" if rank else "head",
+            "state": unit.state.value,
+            "cloud_state": unit.cloud_state,
+            "reason": unit.reason
+            or ("the cloud gives no usable SSH address" if unit.state is State.RUNNING and not host.is_addressable else None),
+            "ssh_host": host.ssh_host,
+            "ssh_port": host.ssh_port,
+            "ssh_user": ssh_user or host.ssh_user,
+            "public_ip": host.public_ip,
+            "private_ip": host.private_ip,
+            "private_ssh_port": (host.private_ssh_port or host.ssh_port) if host.private_ip else None,
+            **_hardware(unit.hardware),
+        }
+        for rank, name, node_id, host in zip(unit.ranks, unit.node_names, unit.node_ids, unit.hosts, strict=True)
+    ]
+
+
+def _hardware(hardware: Hardware | None) -> Json:
+    return {
+        "instance_type": hardware and hardware.instance_type,
+        "accelerator": hardware and hardware.gpu and hardware.gpu.model,
+        "accelerator_count": hardware and _number(hardware.gpu_count),
+        "spot": bool(hardware and hardware.spot),
+    }
+
+
+def _number(value: float | None) -> float | None:
+    return int(value) if value is not None and value == int(value) else value
+
+
+def offer(one: Offer) -> Json:
+    return {
+        "cloud": one.place.cloud,
+        "region": one.place.region,
+        "zone": one.place.zone,
+        **_hardware(one.hardware),
+        "cpus": _number(one.hardware.cpus),
+        "memory": _number(one.hardware.memory),
+        "hourly_cost": None if one.hourly_cost is None else round(one.hourly_cost, 4),
+        "fixed_count": one.unit_size,
+    }
+
+
+def attempt(tried: Offer, outcome: str, reason: str | None) -> Json:
+    where = {key: value for key, value in offer(tried).items() if key in ("cloud", "region", "zone", "instance_type")}
+    return {**where, "outcome": outcome, "reason": reason}
+
+
+def leftover(resource: Resource) -> Json:
+    place = resource.place
+    return {
+        "cloud": place.cloud,
+        "region": place.region,
+        "zone": place.zone,
+        "cluster": resource.mark.cluster,
+        "kind": resource.kind,
+        "cloud_id": resource.cloud_id,
+    }
+
+
+def billing(units: Sequence[Unit]) -> list[Json]:
+    shown = ("name", "id", "cloud_id", "launch_id", "state")
+    return [{"cloud": unit.place.cloud} | {key: node[key] for key in shown} for unit in units for node in nodes(unit)]
+
+
+def diff_text(units: Sequence[Unit]) -> str:
+    lines = []
+    for unit in sorted(units, key=lambda unit: unit.mark.rank):
+        expiry = f", expires {iso_time(unit.mark.expires_at)}" if unit.mark.expires_at else ""
+        for node in nodes(unit):
+            lines.append(f"{node['name']}: {node['state']}, {node['instance_type']} in {unit.place}{expiry}, {node['id'] or 'new'}\n")
+    return "".join(lines)

@@ -1,0 +1,68 @@
+"""The one error that users see: cloud, action, cause and next step."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+MAX_QUOTED_LENGTH = 300
+
+
+class Kind(str, Enum):
+    INVALID = "invalid"
+    UNSUPPORTED = "unsupported"
+    AUTH = "auth"
+    QUOTA = "quota"
+    CAPACITY = "capacity"
+    CONFLICT = "conflict"
+    TIMEOUT = "timeout"
+    UNAVAILABLE = "unavailable"
+
+
+class Scope(Enum):
+    """How much a failed launch rules out for the rest of the failover."""
+
+    OFFER = "offer"
+    REGION = "region"
+    CLOUD = "cloud"
+
+
+_USUAL_SCOPE = {Kind.CAPACITY: Scope.OFFER, Kind.TIMEOUT: Scope.OFFER, Kind.QUOTA: Scope.REGION}
+
+
+class FleetError(Exception):
+    def __init__(
+        self,
+        kind: Kind,
+        problem: str,
+        next_step: str = "",
+        *,
+        cloud: str | None = None,
+        scope: Scope | None = None,
+    ) -> None:
+        self.kind = kind
+        self.problem = problem.rstrip(".")
+        self.next_step = next_step
+        self.cloud = cloud
+        self.scope = scope or _USUAL_SCOPE.get(kind, Scope.CLOUD)
+        super().__init__(f"{f'{cloud}: ' if cloud else ''}{self.problem}. {next_step}".strip())
+
+
+class OutcomeUnknownError(FleetError):
+    """A write got no usable answer, so the cloud may have carried it out."""
+
+
+def invalid(problem: str, next_step: str = "") -> FleetError:
+    return FleetError(Kind.INVALID, problem, next_step)
+
+
+def combined(errors: list[FleetError]) -> FleetError:
+    """One error that shows every distinct cause, with the kind of the first."""
+    if len(errors) == 1:
+        return errors[0]
+    return FleetError(errors[0].kind, " ".join(dict.fromkeys(map(str, errors))))
+
+
+def printable(text: object) -> str:
+    """Foreign text on one short line, without the control characters that steer a terminal."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in str(text)).split())
+    return line if len(line) <= MAX_QUOTED_LENGTH else f"{line[:MAX_QUOTED_LENGTH]}..."

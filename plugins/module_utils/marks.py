@@ -1,0 +1,87 @@
+"""Marks: what a cloud resource carries to show that it is ours. This is stored data; see docs/stored-data.md."""
+
+from __future__ import annotations
+
+import math
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+FORMAT = 1
+EPOCH = 1_767_225_600  # 2026-01-01T00:00:00Z
+LAUNCH_ID = re.compile(r"[0-9a-z]{8}")
+PACKED_LENGTH = len("-g1") + 8 + 5
+RANK_LENGTH = len("-999")
+
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+_PACKED = re.compile(
+    r"(?P<cluster>[a-z][a-z0-9-]*)-g(?P<format>[1-9])(?P<launch>[0-9a-z]{8})(?P<expiry>[0-9a-z]{5})"
+    r"(?:-(?P<rank>0|[1-9][0-9]{0,2}))?"
+)
+_LABEL_PREFIX = "gpufleet-"
+
+
+@dataclass(frozen=True)
+class Mark:
+    cluster: str
+    launch_id: str
+    rank: int = 0  # Of the unit's first node.
+    expires_at: int | None = None
+    format: int = FORMAT
+
+    def packed(self, *, with_rank: bool) -> str:
+        """The whole mark as a name, for clouds with nothing but a name."""
+        minutes = (self.expires_at - EPOCH) // 60 if self.expires_at else 0
+        name = f"{self.cluster}-g{self.format}{self.launch_id}{_base36(minutes, 5)}"
+        return f"{name}-{self.rank}" if with_rank else name
+
+    def labels(self) -> dict[str, str]:
+        """The mark as labels, in characters that every cloud allows."""
+        fields = {
+            "format": self.format,
+            "cluster": self.cluster,
+            "launch": self.launch_id,
+            "rank": self.rank,
+            "expires": self.expires_at or 0,
+        }
+        return {_LABEL_PREFIX + name: str(value) for name, value in fields.items()}
+
+
+def unpack(name: object, *, with_rank: bool) -> Mark | None:
+    """The mark in a name, or None if the name is anybody else's."""
+    match = _PACKED.fullmatch(name) if isinstance(name, str) else None
+    if not match or (match["rank"] is not None) != with_rank:
+        return None
+    minutes = int(match["expiry"], 36)
+    expires_at = EPOCH + 60 * minutes if minutes else None
+    return Mark(match["cluster"], match["launch"], int(match["rank"] or 0), expires_at, int(match["format"]))
+
+
+def from_labels(labels: Mapping[str, str] | None) -> Mark | None:
+    found = labels or {}
+    try:
+        cluster, launch_id = found[f"{_LABEL_PREFIX}cluster"], found[f"{_LABEL_PREFIX}launch"]
+        rank, expires_at, version = (int(found[_LABEL_PREFIX + name]) for name in ("rank", "expires", "format"))
+    except (KeyError, TypeError, ValueError):
+        return None
+    mark = Mark(cluster, launch_id, rank, expires_at or None, version)
+    return mark if _PACKED.fullmatch(mark.packed(with_rank=True)) else None
+
+
+def new_launch_id(now: float) -> str:
+    """Six digits of seconds, so that ids sort by time, and two random ones."""
+    return _base36(max(0, int(now) - EPOCH), 6) + _base36(secrets.randbelow(36**2), 2)
+
+
+def launched_at(launch_id: str) -> int:
+    return EPOCH + int(launch_id[:6], 36)
+
+
+def storable_expiry(moment: float) -> int:
+    """Marks hold whole minutes. Rounding up never ends a job early."""
+    return math.ceil(moment / 60) * 60
+
+
+def _base36(number: int, width: int) -> str:
+    return "".join(_DIGITS[number // 36**power % 36] for power in reversed(range(width)))

@@ -1,0 +1,156 @@
+"""What drivers report: units of rented nodes, offers, and a cluster's other resources."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from . import values
+from .gpus import Gpu
+from .marks import Mark
+
+
+class State(str, Enum):
+    """A unit that is gone has no state: drivers leave it out."""
+
+    PENDING = "pending"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    TERMINATING = "terminating"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Place:
+    cloud: str
+    region: str | None = None
+    zone: str | None = None
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.cloud, self.region, self.zone)))
+
+    def contains(self, other: Place) -> bool:
+        pairs = ((self.cloud, other.cloud), (self.region, other.region), (self.zone, other.zone))
+        return all(mine is None or mine.lower() == (theirs or "").lower() for mine, theirs in pairs)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """One node's. None means that the cloud does not say."""
+
+    instance_type: str
+    gpu: Gpu | None = None
+    gpu_count: float = 0
+    cpus: float | None = None
+    memory: float | None = None
+    spot: bool = False
+
+
+@dataclass(frozen=True)
+class Host:
+    """How to reach one node of a unit. Every field is safe to hand to ssh."""
+
+    ssh_host: str | None = None
+    ssh_port: int | None = None
+    ssh_user: str | None = None
+    public_ip: str | None = None
+    private_ip: str | None = None
+    private_ssh_port: int | None = None  # Where it differs from ssh_port.
+
+    def __post_init__(self) -> None:
+        for name in ("ssh_host", "public_ip", "private_ip"):
+            if not values.is_host(getattr(self, name)):
+                object.__setattr__(self, name, None)
+        if not values.is_login_name(self.ssh_user):
+            object.__setattr__(self, "ssh_user", None)
+
+    @property
+    def is_addressable(self) -> bool:
+        return bool(self.ssh_host and self.ssh_port and self.ssh_user)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What a cloud creates and deletes in one piece: one node, or several with consecutive ranks."""
+
+    cloud_id: str
+    mark: Mark
+    place: Place
+    state: State
+    cloud_state: str | None = None
+    hosts: tuple[Host, ...] = (Host(),)
+    hardware: Hardware | None = None
+    hourly_cost: float | None = None  # Of the whole unit, in its present state.
+    reason: str | None = None
+    owner: str | None = None
+    image: str | None = None
+    open_ports: tuple[values.PortRange, ...] = ()
+    is_whole_cluster: bool = False  # No node can join or leave it.
+    is_disposable: bool = False  # The cloud shows that it never ran, or was preempted for good.
+
+    @property
+    def ranks(self) -> range:
+        return range(self.mark.rank, self.mark.rank + len(self.hosts))
+
+    @property
+    def is_ready(self) -> bool:
+        return self.state is State.RUNNING and all(host.is_addressable for host in self.hosts)
+
+    @property
+    def seniority(self) -> tuple[str, str]:
+        """Lowest keeps a contested rank. Every run computes the same order."""
+        return self.mark.launch_id, self.cloud_id
+
+    @property
+    def node_ids(self) -> list[str]:
+        """Unique even where a cloud reuses its own ids. Known-hosts files hold these, so they never change."""
+        digest = hashlib.sha256(self.cloud_id.encode()).hexdigest()[:6]
+        return [f"{self.place.cloud}-{self.mark.launch_id}-{rank}-{digest}" for rank in self.ranks]
+
+    @property
+    def node_names(self) -> list[str]:
+        return [node_name(self.mark.cluster, rank) for rank in self.ranks]
+
+
+@dataclass(frozen=True)
+class Offer:
+    place: Place
+    hardware: Hardware
+    hourly_cost: float | None  # Of one node.
+    unit_size: int | None = None  # Set where the cluster must be one unit of exactly this many nodes.
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)  # The driver's own notes.
+
+
+@dataclass(frozen=True)
+class Resource:
+    """Something of a cluster's besides its nodes: a network, a firewall rule, a disk."""
+
+    kind: str
+    cloud_id: str
+    mark: Mark
+    place: Place
+    outlives_cluster: bool = False  # A data disk.
+
+
+def node_name(cluster: str, rank: int) -> str:
+    return f"{cluster}-worker-{rank}" if rank else f"{cluster}-head"
+
+
+def live(units: list[Unit]) -> list[Unit]:
+    """Without the units that are on their way out, which hold no rank."""
+    return [unit for unit in units if unit.state is not State.TERMINATING]
+
+
+def cluster_expiry(units: list[Unit]) -> int | None:
+    """Where nodes disagree, the latest date holds."""
+    return max((unit.mark.expires_at for unit in units if unit.mark.expires_at), default=None)
+
+
+def hourly_cost(units: list[Unit]) -> float | None:
+    costs = [unit.hourly_cost for unit in units if unit.hourly_cost is not None]
+    return round(sum(costs), 4) if len(costs) == len(units) else None

@@ -1,0 +1,111 @@
+"""What the cloud modules share: their options, and the step from AnsibleModule to the engine and back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule, _load_params
+
+from . import progress, ssh_keys, values
+from .clock import Clock
+from .clouds import registry
+from .driver import Driver
+from .engine import operations
+from .engine.run import Run
+from .errors import FleetError, invalid
+from .request import parse_lifecycle
+
+Spec = dict[str, dict[str, Any]]
+
+# Most are `raw` or `str`: our parsers take what people type, blanks included, and give better messages.
+CLOUDS_OPTION: Spec = {"clouds": {"type": "list", "elements": "str"}}
+INFRA_OPTION: Spec = {"infra": {"type": "list", "elements": "str"}}
+HARDWARE_OPTIONS: Spec = {
+    "count": {"type": "raw"},
+    "accelerators": {"type": "raw"},
+    "cpus": {"type": "raw"},
+    "memory": {"type": "raw"},
+    "instance_type": {"type": "str"},
+    "spot": {"type": "bool"},
+    "image": {"type": "str"},
+    "disk_size": {"type": "raw"},
+    "disk_tier": {"type": "str"},
+    "network_tier": {"type": "str"},
+    "ports": {"type": "raw"},
+    "max_hourly_cost": {"type": "raw"},
+}
+LIFECYCLE_OPTIONS: Spec = {
+    "name": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["present", "stopped", "absent"], "default": "present"},
+    "workers_only": {"type": "bool", "default": False},
+    "only_launch": {"type": "str"},
+    "only_expired": {"type": "bool", "default": False},
+    "allow_shrink": {"type": "bool", "default": False},
+    "replace": {"type": "list", "elements": "str"},
+    "volumes": {"type": "list", "elements": "dict"},
+    "allowed_cidrs": {"type": "raw"},
+    "ssh_cidrs": {"type": "raw"},
+    "ttl": {"type": "str"},
+    "expires_at": {"type": "str"},
+    "ssh_public_keys": {"type": "raw", "no_log": False},
+    "ssh_user": {"type": "str"},
+    "labels": {"type": "dict"},
+    "owner": {"type": "str"},
+    "expect_account": {"type": "dict"},
+    "wait_timeout": {"type": "raw"},
+}
+
+
+def run_lifecycle(cloud: str | None = None) -> None:
+    """The whole of a lifecycle module: for one cloud, or for whichever fits."""
+    placement = {"region": {"type": "str"}, "zone": {"type": "str"}} if cloud else CLOUDS_OPTION | INFRA_OPTION
+    module = _make_module(LIFECYCLE_OPTIONS | HARDWARE_OPTIONS | placement)
+    clock, params = Clock(), dict(module.params)
+    try:
+        if cloud:
+            params |= {"clouds": [cloud], "infra": [_infra(cloud, params)]}
+        run = Run(parse_lifecycle(params, clock.now()), clock, module.check_mode, progress.write)
+        drivers = registry.connect(params, clock)
+    except FleetError as error:
+        _finish(module, {**operations.failure(error), "still_billing": []})
+        return
+    result = operations.converge(run, drivers)
+    for warning in run.warnings:
+        module.warn(warning)
+    if not module._diff:  # noqa: SLF001 - the documented way to see --diff
+        del result["diff"]
+    _finish(module, result)
+
+
+def run_query(options: Spec, query: Callable[[Sequence[Driver], Mapping[str, Any]], dict[str, Any]]) -> None:
+    """The whole of a module that only reads."""
+    module = _make_module(CLOUDS_OPTION | options)
+    try:
+        result = query(registry.connect(module.params, Clock()), module.params)
+    except FleetError as error:
+        result = operations.failure(error)
+    _finish(module, result)
+
+
+def _infra(cloud: str, params: Mapping[str, Any]) -> str:
+    region, zone = (values.text(params[option]) or "*" for option in ("region", "zone"))
+    if set(region + zone) & set("/,"):
+        raise invalid("region and zone each take one name", "The cluster module's infra option takes several.")
+    return f"{cloud}/{region}/{zone}"
+
+
+def _make_module(options: Spec) -> AnsibleModule:
+    spec = options | registry.connection_options()
+    # Ansible logs and echoes arguments before any code of ours runs, so a secret given by mistake is hidden here.
+    for name, value in _load_params().items():
+        is_url_with_password = name.endswith("_endpoint") and "@" in str(value)
+        if name in spec and (is_url_with_password or ssh_keys.holds_private_key(value)):
+            spec[name] = {**spec[name], "no_log": True}
+    return AnsibleModule(argument_spec=spec, supports_check_mode=True)
+
+
+def _finish(module: AnsibleModule, result: dict[str, Any]) -> None:
+    if result.pop("failed", False):
+        module.fail_json(**result)
+    module.exit_json(**result)

@@ -1,0 +1,51 @@
+"""Reading a list by page number without missing a row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from .errors import FleetError, Kind
+
+T = TypeVar("T")
+
+MAX_PAGES = 2000
+MAX_PASSES = 6
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    rows: Mapping[str, T]  # By id, strangers' rows included.
+    is_last: bool | None = None  # None where the API does not say.
+
+
+def read_all(cloud: str, fetch: Callable[[int], Page[T]]) -> list[T]:
+    """Every row.
+
+    When a row leaves the list between two pages, the rest move up and one is skipped. So a pass
+    of several requests counts only once a second pass shows that none of its rows has left.
+    """
+    rows, requests = _one_pass(cloud, fetch, None)
+    if requests == 1:
+        return list(rows.values())
+    for _ in range(MAX_PASSES):
+        again, requests = _one_pass(cloud, fetch, rows.keys())
+        if requests == 1 or rows.keys() <= again.keys():
+            return list(again.values())
+        rows = again
+    raise FleetError(Kind.UNAVAILABLE, "could not list nodes: the list kept changing", "Run again.", cloud=cloud)
+
+
+def _one_pass(cloud: str, fetch: Callable[[int], Page[T]], enough: Set[str] | None) -> tuple[dict[str, T], int]:
+    rows: dict[str, T] = {}
+    previous: Set[str] = set()
+    for number in range(1, MAX_PAGES + 1):
+        page = fetch(number)
+        rows.update(page.rows)
+        # Past its end, an API that gives no total answers with nothing or with the last page again.
+        has_ended = (not page.rows or page.rows.keys() == previous) if page.is_last is None else page.is_last
+        if has_ended or (enough is not None and enough <= rows.keys()):
+            return rows, number
+        previous = page.rows.keys()
+    raise FleetError(Kind.UNAVAILABLE, f"could not list nodes: the list runs past {MAX_PAGES} pages", cloud=cloud)

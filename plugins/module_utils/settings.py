@@ -1,0 +1,63 @@
+"""Connection settings: the option, then GPUFLEET_<OPTION>, then the vendor's own variables and files."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from . import values
+from .errors import FleetError, Kind, invalid
+
+
+def setting(params: Mapping[str, Any], option: str, *vendor_variables: str) -> str | None:
+    candidates = [params.get(option), *map(os.environ.get, (f"GPUFLEET_{option.upper()}", *vendor_variables))]
+    return next(filter(None, map(values.text, candidates)), None)
+
+
+def from_file(path: str, json_field: str | None = None) -> str | None:
+    """The text of a credential file, or one field of it. A file that exists but cannot be read is an error."""
+    try:
+        content = Path(os.path.expanduser(path)).read_text(encoding="utf-8-sig")
+        return values.text(json.loads(content).get(json_field) if json_field and content.strip() else content)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, AttributeError):
+        form = f'JSON with a field "{json_field}"' if json_field else "UTF-8 text"
+        raise FleetError(Kind.AUTH, f"{path} cannot be read as {form}", "Repair or remove the file.") from None
+
+
+def api_key(option: str, key: str) -> str:
+    # An HTTP library would quote a bad header value in its error.
+    if not re.fullmatch(r"[!-~]+", key):
+        raise FleetError(Kind.AUTH, f"{option}: the key holds spaces, line breaks or non-ASCII text", "Copy it again.")
+    return key
+
+
+def endpoint(params: Mapping[str, Any], option: str, default: str) -> str:
+    """Scheme and host. The value is never quoted in an error, since a URL can hold a password."""
+    url = setting(params, option) or default
+    example = f"Write it like {default}."
+    try:
+        parts = urlsplit(url)
+        is_url = parts.scheme in ("http", "https") and values.is_host(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_url = False
+    if not is_url or "@" in parts.netloc or parts.path.strip("/") or parts.query or parts.fragment:
+        raise invalid(f"{option} must be a scheme, a host and perhaps a port, with nothing else", example)
+    if parts.scheme == "http" and not is_loopback(url):
+        raise invalid(f"{option}: plain http would expose the credentials, so it goes to loopback only", example)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,56 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fluidstack_instances
+short_description: Manage a cluster on FluidStack's Platform API
+description:
+  - Creates, resizes, stops, resumes and removes one cluster on FluidStack's legacy Platform API.
+  - The cloud has no firewall and no private network, and stopped nodes bill at a lower rate.
+author: The gpufleet.cloud maintainers (@gpufleet)
+extends_documentation_fragment:
+  - gpufleet.cloud.common
+  - gpufleet.cloud.common.lifecycle
+  - gpufleet.cloud.common.hardware
+  - gpufleet.cloud.common.region
+  - gpufleet.cloud.fluidstack
+  - gpufleet.cloud.hyperbolic
+"""
+
+EXAMPLES = r"""
+- name: Rent two nodes in Norway
+  gpufleet.cloud.fluidstack_instances:
+    name: tune
+    count: 2
+    accelerators: A100:1
+    region: NORWAY
+
+- name: Stop the worker and keep the head running
+  gpufleet.cloud.fluidstack_instances:
+    name: tune
+    state: stopped
+    workers_only: true
+
+- name: Remove the cluster
+  gpufleet.cloud.fluidstack_instances:
+    name: tune
+    state: absent
+"""
+
+RETURN = r"""
+cluster:
+  description: The cluster after the run. This and the other results are those of M(gpufleet.cloud.cluster).
+  returned: success
+  type: dict
+"""
+
+from ..module_utils.module import run_lifecycle
+
+
+def main() -> None:
+    run_lifecycle("fluidstack")
+
+
+if __name__ == "__main__":
+    main()
