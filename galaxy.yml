@@ -28,6 +28,7 @@ build_ignore:
   - ansible.cfg
   - collections
   - constraints.txt
+  - gpufleet.yml
   - pyproject.toml
   - requirements-dev.txt
   - scripts

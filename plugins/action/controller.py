@@ -13,11 +13,18 @@ from ansible.plugins.action.normal import ActionModule as NormalAction
 from ansible.utils.display import Display
 
 from ..module_utils import progress
+from ..module_utils.options import argument_spec
+from ..plugin_utils.variables import cluster_variables
+
+# The cluster role sets this variable on its tasks. Every option not listed in it then comes from `cluster_<option>`.
+FIXED_OPTIONS = "_cluster_fixed_options"
 
 
 class ActionModule(NormalAction):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Any:
         task_vars = dict(task_vars or {})
+        if FIXED_OPTIONS in task_vars:
+            self._take_options_from_variables(task_vars)
         if self._connection.transport not in ("local", "ansible.builtin.local"):
             return super().run(tmp, task_vars)
         self._use_controller_python(task_vars)
@@ -26,6 +33,10 @@ class ActionModule(NormalAction):
         with _shown_as_written() as path:
             self._task.environment = [*(self._task.environment or []), {progress.FILE_VARIABLE: path}]
             return super().run(tmp, task_vars)
+
+    def _take_options_from_variables(self, task_vars: dict[str, Any]) -> None:
+        options = argument_spec(self._task.action.rpartition(".")[2]).keys() - set(task_vars[FIXED_OPTIONS])
+        self._task.args.update(cluster_variables(self._templar, task_vars, options))
 
     def _use_controller_python(self, task_vars: dict[str, Any]) -> None:
         """A localhost listed in an inventory would get the system's Python, which lacks our libraries."""

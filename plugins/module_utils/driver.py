@@ -136,7 +136,7 @@ class Driver(ABC):
         """Needed with the capability `rewritable_marks`."""
         raise NotImplementedError
 
-    def resources(self, cluster: str | None) -> Sequence[Resource]:  # noqa: ARG002 - many clouds have none
+    def resources(self, cluster: str | None) -> Sequence[Resource]:
         """The marked resources besides nodes, in the order in which they can be deleted."""
         return ()
 

@@ -16,7 +16,9 @@ _USUAL_MEMORY_GB = {"H100": 80, "H200": 141, "B200": 180, "RTX-6000-PRO": 96}
 
 _NAME = r"(?P<name>[a-z][a-z0-9 _.-]*?)"
 _COUNT = r"(?P<count>[0-9]{1,4}(?:\.[0-9]+)?)"
-_SPELLINGS = [re.compile(form, re.IGNORECASE) for form in (rf"{_NAME}\s*:\s*{_COUNT}", rf"{_COUNT}\s*x\s*{_NAME}", _NAME)]
+_SPELLINGS = [
+    re.compile(form, re.IGNORECASE) for form in (rf"{_NAME}\s*:\s*{_COUNT}", rf"{_COUNT}\s*x\s*{_NAME}", _NAME)
+]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What the cloud modules share: their options, and the step from AnsibleModule to the engine and back."""
+"""The step from AnsibleModule to the engine and back, which all cloud modules share."""
 
 from __future__ import annotations
 
@@ -14,53 +14,13 @@ from .driver import Driver
 from .engine import operations
 from .engine.run import Run
 from .errors import FleetError, invalid
+from .options import argument_spec
 from .request import parse_lifecycle
-
-Spec = dict[str, dict[str, Any]]
-
-# Most are `raw` or `str`: our parsers take what people type, blanks included, and give better messages.
-CLOUDS_OPTION: Spec = {"clouds": {"type": "list", "elements": "str"}}
-INFRA_OPTION: Spec = {"infra": {"type": "list", "elements": "str"}}
-HARDWARE_OPTIONS: Spec = {
-    "count": {"type": "raw"},
-    "accelerators": {"type": "raw"},
-    "cpus": {"type": "raw"},
-    "memory": {"type": "raw"},
-    "instance_type": {"type": "str"},
-    "spot": {"type": "bool"},
-    "image": {"type": "str"},
-    "disk_size": {"type": "raw"},
-    "disk_tier": {"type": "str"},
-    "network_tier": {"type": "str"},
-    "ports": {"type": "raw"},
-    "max_hourly_cost": {"type": "raw"},
-}
-LIFECYCLE_OPTIONS: Spec = {
-    "name": {"type": "str", "required": True},
-    "state": {"type": "str", "choices": ["present", "stopped", "absent"], "default": "present"},
-    "workers_only": {"type": "bool", "default": False},
-    "only_launch": {"type": "str"},
-    "only_expired": {"type": "bool", "default": False},
-    "allow_shrink": {"type": "bool", "default": False},
-    "replace": {"type": "list", "elements": "str"},
-    "volumes": {"type": "list", "elements": "dict"},
-    "allowed_cidrs": {"type": "raw"},
-    "ssh_cidrs": {"type": "raw"},
-    "ttl": {"type": "str"},
-    "expires_at": {"type": "str"},
-    "ssh_public_keys": {"type": "raw", "no_log": False},
-    "ssh_user": {"type": "str"},
-    "labels": {"type": "dict"},
-    "owner": {"type": "str"},
-    "expect_account": {"type": "dict"},
-    "wait_timeout": {"type": "raw"},
-}
 
 
 def run_lifecycle(cloud: str | None = None) -> None:
     """The whole of a lifecycle module: for one cloud, or for whichever fits."""
-    placement = {"region": {"type": "str"}, "zone": {"type": "str"}} if cloud else CLOUDS_OPTION | INFRA_OPTION
-    module = _make_module(LIFECYCLE_OPTIONS | HARDWARE_OPTIONS | placement)
+    module = _make_module(f"{cloud}_instances" if cloud else "cluster")
     clock, params = Clock(), dict(module.params)
     try:
         if cloud:
@@ -78,9 +38,9 @@ def run_lifecycle(cloud: str | None = None) -> None:
     _finish(module, result)
 
 
-def run_query(options: Spec, query: Callable[[Sequence[Driver], Mapping[str, Any]], dict[str, Any]]) -> None:
+def run_query(name: str, query: Callable[[Sequence[Driver], Mapping[str, Any]], dict[str, Any]]) -> None:
     """The whole of a module that only reads."""
-    module = _make_module(CLOUDS_OPTION | options)
+    module = _make_module(name)
     try:
         result = query(registry.connect(module.params, Clock()), module.params)
     except FleetError as error:
@@ -95,8 +55,8 @@ def _infra(cloud: str, params: Mapping[str, Any]) -> str:
     return f"{cloud}/{region}/{zone}"
 
 
-def _make_module(options: Spec) -> AnsibleModule:
-    spec = options | registry.connection_options()
+def _make_module(module_name: str) -> AnsibleModule:
+    spec = argument_spec(module_name)
     # Ansible logs and echoes arguments before any code of ours runs, so a secret given by mistake is hidden here.
     for name, value in _load_params().items():
         is_url_with_password = name.endswith("_endpoint") and "@" in str(value)

@@ -93,7 +93,9 @@ def find_default() -> PublicKey:
 
 def _agent_lines() -> list[str]:
     try:
-        return subprocess.run(["ssh-add", "-L"], capture_output=True, text=True, timeout=10, check=False).stdout.splitlines()
+        return subprocess.run(
+            ["ssh-add", "-L"], capture_output=True, text=True, timeout=10, check=False
+        ).stdout.splitlines()
     except (OSError, subprocess.TimeoutExpired):
         return []
 

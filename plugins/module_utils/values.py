@@ -102,7 +102,9 @@ def duration(option: str, value: object) -> float:
     spelled, part = str(value).lower().replace(" ", ""), rf"({_NUMBER})([smhdw])"
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, spelled))
     if not re.fullmatch(f"(?:{part})+", spelled) or not 0 < seconds <= MAX_LIFETIME:
-        raise invalid(f"{option}: '{printable(value)}' is not a duration of up to 3650d", "Write it like 90m, 8h or 2d.")
+        raise invalid(
+            f"{option}: '{printable(value)}' is not a duration of up to 3650d", "Write it like 90m, 8h or 2d."
+        )
     return seconds
 
 

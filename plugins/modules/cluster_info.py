@@ -45,7 +45,7 @@ from ..module_utils.module import run_query
 
 def main() -> None:
     run_query(
-        {"name": {"type": "str"}},
+        "cluster_info",
         lambda drivers, params: describe(drivers, values.text(params["name"]) and values.cluster_name(params["name"])),
     )
 

@@ -45,13 +45,13 @@ ruled_out:
 import time
 
 from ..module_utils.engine.operations import list_offers
-from ..module_utils.module import HARDWARE_OPTIONS, INFRA_OPTION, run_query
+from ..module_utils.module import run_query
 from ..module_utils.request import parse_wishes
 
 
 def main() -> None:
     run_query(
-        HARDWARE_OPTIONS | INFRA_OPTION,
+        "offer_info",
         lambda drivers, params: list_offers(drivers, parse_wishes(params, time.time())),
     )
 

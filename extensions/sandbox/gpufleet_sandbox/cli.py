@@ -25,7 +25,9 @@ def main() -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="sandbox", description="Emulated GPU clouds on loopback, with real SSH nodes.")
+    parser = argparse.ArgumentParser(
+        prog="sandbox", description="Emulated GPU clouds on loopback, with real SSH nodes."
+    )
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("prepare", help="build the image of full nodes, or say why they cannot run here")
     run = actions.add_parser("run", help="run a command against the emulated clouds, then remove everything")

@@ -70,7 +70,7 @@ def _make_home(folder: Path) -> Path:
     (home / ".ssh").mkdir(parents=True, mode=0o700)
     (home / ".ansible").mkdir()
     for name in SHARED_WITH_REAL_HOME:
-        if os.path.exists(Path.home() / name):  # noqa: PTH110 - Path.exists raises where the home is unreadable
+        if os.path.exists(Path.home() / name):
             (home / name).symlink_to(Path.home() / name)
     key = home / ".ssh/id_ed25519"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "sandbox", "-f", key], check=True)

@@ -58,6 +58,6 @@ def _nodes(kind: str, folder: Path, janitor: Janitor) -> Nodes:
         print(f"sandbox: using light nodes (SSH and jobs only), not full ones: {reason}", file=sys.stderr)
     elif kind != "light":
         return full.FullNodes(folder, janitor)
-    from .nodes.light import LightNodes  # noqa: PLC0415 - asyncssh is slow to import
+    from .nodes.light import LightNodes
 
     return LightNodes(folder)

@@ -24,7 +24,12 @@ class RollbackError(FleetError):
 
 class Attempt:
     def __init__(
-        self, waiter: Waiter, count: int, order: Order | None, adopted: Sequence[Unit] = (), others: Sequence[Driver] = ()
+        self,
+        waiter: Waiter,
+        count: int,
+        order: Order | None,
+        adopted: Sequence[Unit] = (),
+        others: Sequence[Driver] = (),
     ) -> None:
         """`adopted` are the existing units that the cluster relies on; a rival could launch on `others`."""
         self._waiter = waiter
@@ -56,7 +61,9 @@ class Attempt:
         if self._run.act(f"create {len(order.ranks)} x {offer.hardware.instance_type} in {offer.place} at {price}"):
             self._ledger.create(order.ranks)
             return True
-        self._run.last_seen[self._driver.name] += [order.pending_unit("", rank) for rank in order.ranks[:: offer.unit_size or 1]]
+        self._run.last_seen[self._driver.name] += [
+            order.pending_unit("", rank) for rank in order.ranks[:: offer.unit_size or 1]
+        ]
         return False
 
     def _await_nodes(self) -> None:
@@ -98,7 +105,11 @@ class Attempt:
             raise LookAgain("the launch that this run gave way to lacks some nodes")
         # The price can move between the offer and the create.
         cost = hourly_cost(units)
-        if ledger.own and len(held) == sum(len(unit.ranks) for unit in units) and self._run.request.exceeds_ceiling(cost or 0):
+        if (
+            ledger.own
+            and len(held) == sum(len(unit.ranks) for unit in units)
+            and self._run.request.exceeds_ceiling(cost or 0)
+        ):
             raise self._no_capacity(f"the nodes came at ${cost:.2f}/h, over max_hourly_cost")
 
     def _no_capacity(self, problem: str) -> FleetError:

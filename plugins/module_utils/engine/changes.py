@@ -105,13 +105,17 @@ class _Pursuit:
     def _send(self, units: list[Unit]) -> None:
         driver = self._waiter.driver
         hopeful = [unit for unit in units if not self._is_hopeless(unit)]
-        for unit, result in zip(hopeful, in_parallel(self._advance, hopeful, driver.capabilities.concurrency), strict=True):
+        for unit, result in zip(
+            hopeful, in_parallel(self._advance, hopeful, driver.capabilities.concurrency), strict=True
+        ):
             if isinstance(result, FleetError):
                 self._accepted.pop(unit.cloud_id, None)
                 self._errors[unit.cloud_id] = result
                 self._refusals[unit.cloud_id] += result.kind is not Kind.UNAVAILABLE
                 self._waiter.status(result.problem)
-        self._waiter.status(f"waiting for {driver.name} to {self._change.verb} {name_nodes(units)}{self._change.detail}")
+        self._waiter.status(
+            f"waiting for {driver.name} to {self._change.verb} {name_nodes(units)}{self._change.detail}"
+        )
 
     def _advance(self, unit: Unit) -> None:
         if unit.cloud_id in self._accepted:

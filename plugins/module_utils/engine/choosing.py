@@ -31,7 +31,8 @@ def unsupported_option(driver: Driver, request: Request) -> FleetError | None:
         "volumes": request.volumes and not can.volumes,
         "labels": request.labels and not can.labels,
         "owner": request.owner and not can.labels,
-        f"more than {can.max_ssh_keys} of ssh_public_keys": len(request.ssh_public_keys) > (can.max_ssh_keys or 1 << 20),
+        f"more than {can.max_ssh_keys} of ssh_public_keys": len(request.ssh_public_keys)
+        > (can.max_ssh_keys or 1 << 20),
         f"a name of over {can.max_name_length} characters": len(request.name) > can.max_name_length,
     }
     if unmet := [option for option, is_unmet in needs.items() if is_unmet]:
@@ -52,7 +53,12 @@ def offer_like(driver: Driver, request: Request, model: Unit, count: int) -> Off
     instance_type = model.hardware.instance_type if model.hardware else None
     for offer in sorted(driver.offers(request), key=_by_price):
         is_alike = offer.place == model.place and offer.hardware.instance_type == instance_type
-        if is_alike and offer.unit_size in (None, count) and model.hardware and offer.hardware.spot == model.hardware.spot:
+        if (
+            is_alike
+            and offer.unit_size in (None, count)
+            and model.hardware
+            and offer.hardware.spot == model.hardware.spot
+        ):
             if reason := driver.objection(request, offer):
                 raise FleetError(Kind.UNSUPPORTED, f"could not add nodes: {reason}", cloud=driver.name)
             if reason := _too_dear(request, offer, count):
@@ -93,7 +99,9 @@ def _fitting(driver: Driver, request: Request, count: int | None) -> list[Offer]
     sized = [offer for offer in offers if count is None or offer.unit_size in (None, count)]
     if not sized:
         sizes = ", ".join(map(str, sorted({offer.unit_size or 0 for offer in offers})))
-        raise ruled_out(Kind.UNSUPPORTED, f"a cluster is one rental there, and the matching ones have {sizes} node(s), not {count}")
+        raise ruled_out(
+            Kind.UNSUPPORTED, f"a cluster is one rental there, and the matching ones have {sizes} node(s), not {count}"
+        )
     able = [offer for offer in sized if not driver.objection(request, offer)]
     if not able:
         raise ruled_out(Kind.UNSUPPORTED, str(driver.objection(request, sized[0])))

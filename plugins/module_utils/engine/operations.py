@@ -70,7 +70,9 @@ def list_clusters(drivers: Sequence[Driver], name: str | None, *, with_accounts:
 
 def describe(drivers: Sequence[Driver], name: str | None) -> view.Json:
     resources: list[Resource] = [
-        resource for found in survey(drivers, lambda driver: driver.resources(name)).complete().values() for resource in found
+        resource
+        for found in survey(drivers, lambda driver: driver.resources(name)).complete().values()
+        for resource in found
     ]
     clusters = list_clusters(drivers, name)
     alive = {(cluster["cloud"], cluster["name"]) for cluster in clusters}

@@ -81,7 +81,9 @@ def plan_stop(request: Request, listed: list[Unit], can: Capabilities) -> list[U
     units = live(listed)
     _refuse_newer_marks(units)
     if not can.stop:
-        raise _error(units, Kind.UNSUPPORTED, "its nodes cannot be stopped", "State absent removes them, disks included.")
+        raise _error(
+            units, Kind.UNSUPPORTED, "its nodes cannot be stopped", "State absent removes them, disks included."
+        )
     return [unit for unit in _spare_head(request, units) if unit.state is not State.FAILED]
 
 

@@ -26,7 +26,9 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
     limits = {driver.name: driver.capabilities.max_name_length for driver in drivers}
     if len(request.name) > max(limits.values()):
         fits = ", ".join(f"{limit} on {cloud}" for cloud, limit in limits.items())
-        raise invalid(f"name: {len(request.name)} characters are too many", f"With our suffixes, there is room for {fits}.")
+        raise invalid(
+            f"name: {len(request.name)} characters are too many", f"With our suffixes, there is room for {fits}."
+        )
     if strays := sorted({place.cloud for place in request.places} - set(limits)):
         next_step = f"The clouds with credentials, and in clouds if that is set, are {', '.join(limits)}."
         raise invalid(f"infra names {', '.join(strays)}, which is not in use", next_step)
@@ -37,11 +39,15 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
         except LookAgain as change:
             reason = str(change)
             run.progress(f"{reason}; looking again")
-    raise FleetError(Kind.CONFLICT, f"cluster {request.name} keeps changing: {reason}", "Let other runs end, then run again.")
+    raise FleetError(
+        Kind.CONFLICT, f"cluster {request.name} keeps changing: {reason}", "Let other runs end, then run again."
+    )
 
 
 def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
-    patience_ends = run.clock.now() + min(races.WITHDRAWAL_GRACE_SECONDS, run.request.wait_timeout or LIVE_LAUNCH_SECONDS)
+    patience_ends = run.clock.now() + min(
+        races.WITHDRAWAL_GRACE_SECONDS, run.request.wait_timeout or LIVE_LAUNCH_SECONDS
+    )
     while True:
         try:
             home = _find_home(run, drivers)
@@ -49,7 +55,11 @@ def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
             break
         except ContestedError as contest:
             now = run.clock.now()
-            if run.check_mode or now >= patience_ends or now > marks.launched_at(contest.latest_launch) + LIVE_LAUNCH_SECONDS:
+            if (
+                run.check_mode
+                or now >= patience_ends
+                or now > marks.launched_at(contest.latest_launch) + LIVE_LAUNCH_SECONDS
+            ):
                 raise
             run.clock.sleep(3)
     if home and plan:
@@ -123,12 +133,23 @@ def _rules_out(error: FleetError, tried: Offer, offer: Offer) -> bool:
     return error.scope is Scope.CLOUD or (error.scope is Scope.REGION and offer.place.region == tried.place.region)
 
 
-def _nothing_delivered(request: Request, failures: list[tuple[Offer, FleetError]], ruled_out: list[FleetError]) -> FleetError:
+def _nothing_delivered(
+    request: Request, failures: list[tuple[Offer, FleetError]], ruled_out: list[FleetError]
+) -> FleetError:
     lines = [f"{offer.place} ({offer.hardware.instance_type}): {error.problem}." for offer, error in failures]
     lines += [f"{error.cloud}: {error.problem}." for error in ruled_out]
     errors = [error for _, error in failures] or ruled_out
     # The kind that gives most hope for a retry speaks for the run.
-    order = [Kind.CAPACITY, Kind.TIMEOUT, Kind.UNAVAILABLE, Kind.QUOTA, Kind.AUTH, Kind.UNSUPPORTED, Kind.CONFLICT, Kind.INVALID]
+    order = [
+        Kind.CAPACITY,
+        Kind.TIMEOUT,
+        Kind.UNAVAILABLE,
+        Kind.QUOTA,
+        Kind.AUTH,
+        Kind.UNSUPPORTED,
+        Kind.CONFLICT,
+        Kind.INVALID,
+    ]
     chief = min(errors, key=lambda error: order.index(error.kind))
     problem = f"could not launch {request.name}, and nothing is left billing. {' '.join(lines)}"
     return FleetError(chief.kind, problem, chief.next_step or "The offers playbook lists what can be rented.")
@@ -187,7 +208,9 @@ def _advise(run: Run, driver: Driver) -> None:
     elif can.ports is Ports.LAUNCH_ONLY and (limits_sources or request.ports not in (None, units[0].open_ports)):
         run.warn(f"{driver.name} cannot limit who connects, or close a port: the node role enforces that on each node.")
     if cluster_expiry(units) and not can.cloud_side_expiry and run.actions:
-        run.warn(f"{driver.name} does not enforce the expiry: {request.name} bills until the reap playbook runs, or down.")
+        run.warn(
+            f"{driver.name} does not enforce the expiry: {request.name} bills until the reap playbook runs, or down."
+        )
     cost = hourly_cost(units)
     if cost and request.exceeds_ceiling(cost):
         run.warn(f"{request.name} already costs ${cost:.2f}/h, over max_hourly_cost.")

@@ -66,4 +66,6 @@ def _clear(run: Run, driver: Driver) -> None:
 
 def _accounts(drivers: Sequence[Driver]) -> str:
     accounts = survey(drivers, account_of).answers
-    return " or ".join(f"{driver.name} (account {account})" if account else driver.name for driver, account in accounts.items())
+    return " or ".join(
+        f"{driver.name} (account {account})" if account else driver.name for driver, account in accounts.items()
+    )

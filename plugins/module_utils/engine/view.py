@@ -12,7 +12,9 @@ from ..model import Hardware, Offer, Resource, State, Unit, cluster_expiry, hour
 Json = dict[str, Any]
 
 
-def cluster(name: str, units: list[Unit], driver: Driver | None, account: str | None, ssh_user: str | None = None) -> Json:
+def cluster(
+    name: str, units: list[Unit], driver: Driver | None, account: str | None, ssh_user: str | None = None
+) -> Json:
     units = sorted(units, key=lambda unit: (unit.mark.rank, unit.seniority))
     place = next((unit.place for unit in units if unit.place.region), None)
     expires_at = cluster_expiry(units)
@@ -56,7 +58,11 @@ def nodes(unit: Unit, ssh_user: str | None = None) -> list[Json]:
             "state": unit.state.value,
             "cloud_state": unit.cloud_state,
             "reason": unit.reason
-            or ("the cloud gives no usable SSH address" if unit.state is State.RUNNING and not host.is_addressable else None),
+            or (
+                "the cloud gives no usable SSH address"
+                if unit.state is State.RUNNING and not host.is_addressable
+                else None
+            ),
             "ssh_host": host.ssh_host,
             "ssh_port": host.ssh_port,
             "ssh_user": ssh_user or host.ssh_user,
@@ -122,5 +128,7 @@ def diff_text(units: Sequence[Unit]) -> str:
     for unit in sorted(units, key=lambda unit: unit.mark.rank):
         expiry = f", expires {iso_time(unit.mark.expires_at)}" if unit.mark.expires_at else ""
         for node in nodes(unit):
-            lines.append(f"{node['name']}: {node['state']}, {node['instance_type']} in {unit.place}{expiry}, {node['id'] or 'new'}\n")
+            lines.append(
+                f"{node['name']}: {node['state']}, {node['instance_type']} in {unit.place}{expiry}, {node['id'] or 'new'}\n"
+            )
     return "".join(lines)

@@ -2,8 +2,10 @@
 ray_version: 2.61.0
 ray_python_version: "3.11"
 ray_uv_version: 0.13.15
+ray_packages: []
 ray_wheelhouse: ""
 ray_wheelhouse_on_nodes: false
+ray_user: ""
 ray_port: 6379
 ray_dashboard_port: 8265
 ray_object_store_memory: 0

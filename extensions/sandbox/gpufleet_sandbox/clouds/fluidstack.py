@@ -93,7 +93,9 @@ class FluidStack(Emulator):
         record.upcoming.append((self.now() + self.boot_seconds / 2, "provisioning"))
         keys = (self.keys[order["ssh_key"]] or "",)
         self.rent(record, MachineSpec("ubuntu", keys, f"NVIDIA {gpu_type}", gpus, private_network=False), 1)
-        return Reply(202, {"id": record.id} | {key: order[key] for key in ("name", "gpu_type", "operating_system_label")})
+        return Reply(
+            202, {"id": record.id} | {key: order[key] for key in ("name", "gpu_type", "operating_system_label")}
+        )
 
     def _create_schema(self) -> dict[str, Any]:
         return {
@@ -181,7 +183,9 @@ class FluidStack(Emulator):
         return Reply(200, rows)
 
     def _templates(self, _: Request) -> Reply:
-        return Reply(200, [{"name": label.replace("_", " "), "description": None, "label": label} for label in TEMPLATES])
+        return Reply(
+            200, [{"name": label.replace("_", " "), "description": None, "label": label} for label in TEMPLATES]
+        )
 
     def _view(self, record: Record) -> dict[str, Any]:
         order = record.order

@@ -87,7 +87,10 @@ class Hyperbolic(Emulator):
             *(Option(VM, "h100", "pcie", gpus, "ca-east-1", 275 * gpus, custom_ports=True) for gpus in (1, 2, 4, 8)),
             Option(VM, "h100", "sxm5", 1, "ca-east-3", 485),
             Option(VM, "rtx-6000-pro", "pcie", 1, "us-east-1", 139, custom_ports=True),
-            *(Option(METAL, "h100", "sxm5", gpus, "us-central-1", 249 * gpus, "infiniband") for gpus in (8, 16, 24, 32)),
+            *(
+                Option(METAL, "h100", "sxm5", gpus, "us-central-1", 249 * gpus, "infiniband")
+                for gpus in (8, 16, 24, 32)
+            ),
             *(Option(METAL, "h200", "sxm5", gpus, "us-southeast-3", 335 * gpus) for gpus in (8, 16)),
         ]
         self.stock = {option.pool: 8000 for option in self.catalogue}
@@ -147,7 +150,9 @@ class Hyperbolic(Emulator):
         gpu_name = f"NVIDIA {option.gpu_type.upper()}"
         spec = MachineSpec(self.ssh_user, keys, gpu_name, min(option.gpus, 8), private_network=True)
         self.rent(record, spec, len(option.nodes()))
-        return Reply(200, {key: value for key, value in self._view(record).items() if key not in ("status", "instances")})
+        return Reply(
+            200, {key: value for key, value in self._view(record).items() if key not in ("status", "instances")}
+        )
 
     def _keys_of(self, order: dict[str, Any]) -> tuple[str, ...]:
         if not self.keys:
@@ -177,13 +182,17 @@ class Hyperbolic(Emulator):
         active = [record for record in reversed(self.listed()) if record.status != self.gone]
         items = [self._view(record) for record in active[(number - 1) * length : number * length]]
         pages = max(1, math.ceil(len(active) / length))
-        return Reply(200, {"items": items, "page": number, "pageSize": length, "total": len(active), "totalPages": pages})
+        return Reply(
+            200, {"items": items, "page": number, "pageSize": length, "total": len(active), "totalPages": pages}
+        )
 
     def _get(self, request: Request) -> Reply:
         record = self.records.get(request.query.get("rentalId", ""))
         if record is None:
             return Reply(200, None)
-        return Reply(200, {"state": "terminated" if record.status == self.gone else "active", "rental": self._view(record)})
+        return Reply(
+            200, {"state": "terminated" if record.status == self.gone else "active", "rental": self._view(record)}
+        )
 
     def _terminate(self, request: Request) -> Reply:
         record = self._find(request, {"reason": {"type": "string"}})
@@ -207,7 +216,9 @@ class Hyperbolic(Emulator):
         return Reply(200, [{**key, "liveRentalCount": in_use.count(key["id"])} for key in self.keys])
 
     def _add_key(self, request: Request) -> Reply:
-        _validate(request.body, {"publicKey": {"type": "string"}, "name": {"type": "string", "maxLength": 255}}, "publicKey")
+        _validate(
+            request.body, {"publicKey": {"type": "string"}, "name": {"type": "string", "maxLength": 255}}, "publicKey"
+        )
         identity = key_identity(request.body["publicKey"])
         if identity is None:
             raise refusal(400, "BAD_REQUEST", "Not a public key")

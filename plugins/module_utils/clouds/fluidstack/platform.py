@@ -65,7 +65,9 @@ class FluidStackPlatform(Driver):
         def read(body: object) -> paging.Page[Unit | None]:
             return paging.Page({replies.identifier(row["id"]): self._unit(row) for row in replies.rows(body)})
 
-        return self._http.get("list instances", "/instances", read, {"page": number, "include_failed_instances": "true"})
+        return self._http.get(
+            "list instances", "/instances", read, {"page": number, "include_failed_instances": "true"}
+        )
 
     def _unit(self, row: Mapping[str, Any]) -> Unit | None:
         mark = marks.unpack(row.get("name"), with_rank=True)
@@ -146,7 +148,9 @@ class FluidStackPlatform(Driver):
             "ssh_key": self._key_name,
             "operating_system_label": order.request.image or DEFAULT_IMAGE,
         }
-        cloud_id = self._http.create("create an instance", "/instances", body, lambda row: replies.identifier(row["id"]))
+        cloud_id = self._http.create(
+            "create an instance", "/instances", body, lambda row: replies.identifier(row["id"])
+        )
         return Receipt((order.pending_unit(cloud_id, rank),))
 
     def terminate(self, unit: Unit) -> None:
@@ -187,7 +191,9 @@ def _read_offers(details: Mapping[str, Any], body: object) -> list[Offer]:
             if hardware := _hardware(row["gpu_type"], replies.number(count), {}):
                 cost = None if price is None else price * hardware.gpu_count
                 notes = {**details, "gpu_type": row["gpu_type"]}
-                offers += [Offer(Place(CLOUD, replies.words(region)), hardware, cost, None, notes) for region in row["regions"]]
+                offers += [
+                    Offer(Place(CLOUD, replies.words(region)), hardware, cost, None, notes) for region in row["regions"]
+                ]
     return offers
 
 

@@ -86,7 +86,9 @@ class Hyperbolic(Driver):
 
     def _save_key(self, key: ssh_keys.PublicKey) -> None:
         try:
-            self._http.write("save the SSH key", "POST", "/v2/ssh-keys", {"publicKey": str(key), "name": key.saved_name})
+            self._http.write(
+                "save the SSH key", "POST", "/v2/ssh-keys", {"publicKey": str(key), "name": key.saved_name}
+            )
         except RefusedError as error:
             if error.code != "SSH_PUBLIC_KEY_ALREADY_EXISTS":
                 raise

@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+
+BIN := "$(VENV)/bin"
+PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check --constraint constraints.txt
+SANDBOX := $(BIN)/python extensions/sandbox
+NODES ?= auto
+
+.PHONY: demo sandbox test quick lint pytest molecule system-packages image
+.NOTPARALLEL:
+
+# The cheapest offer gets 16 GPUs, so that it runs out after two of the three nodes.
+demo: .venv/.runtime system-packages
+	@ANSIBLE_STDOUT_CALLBACK=gpufleet.cloud.brief $(SANDBOX) run --nodes $(NODES) \
+		--stock fluidstack/CANADA/H100_SXM5_80GB=16 -- ansible-playbook gpufleet.cloud.demo
+
+# Without its start-up files, which could put real credentials back.
+sandbox: .venv/.runtime system-packages
+	@PS1='sandbox$$ ' $(SANDBOX) run --nodes $(NODES) -- bash --noprofile --norc
+
+test: lint molecule pytest
+
+quick: .venv/.development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pytest --numprocesses auto tests/engine
+
+lint: .venv/.development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --package ansible_collections.gpufleet.cloud.plugins --package gpufleet_sandbox
+	$(BIN)/ansible-lint --offline
+
+pytest: .venv/.development image
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+molecule: .venv/.development system-packages
+	@if $(SANDBOX) prepare; then \
+		ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections" $(SANDBOX) run --nodes full -- \
+			sh -c 'cd extensions && exec ../tests/guard/guarded molecule test'; \
+	else echo "SKIPPED: Molecule, which needs full nodes."; [ "$$CI" != true ]; fi
+
+image: .venv/.runtime system-packages
+	@$(SANDBOX) prepare || { echo "SKIPPED: the tests on full nodes."; [ "$$CI" != true ]; }
+
+system-packages:
+	@PYTHON="$(PYTHON)" scripts/system-packages.sh
+
+.venv/.runtime: requirements.txt extensions/sandbox/requirements.txt constraints.txt | system-packages
+	@echo "Making the virtual environment .venv"
+	@$(PYTHON) -m venv .venv
+	@$(PIP) ansible-core --requirement requirements.txt --requirement extensions/sandbox/requirements.txt
+	@touch $@
+
+.venv/.development: .venv/.runtime requirements-dev.txt
+	@echo "Installing the development tools"
+	@$(PIP) --requirement requirements-dev.txt
+	@touch $@

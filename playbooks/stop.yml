@@ -1,0 +1,19 @@
+---
+- name: Stop the cluster
+  hosts: localhost
+  gather_facts: false
+  become: false
+  tasks:
+    - name: Stop the cluster's nodes
+      ansible.builtin.import_role:
+        name: gpufleet.cloud.cluster
+        tasks_from: converge
+      vars:
+        # Not cluster_state, which an extra variable would override.
+        _cluster_state: stopped
+
+    - name: Show the outcome
+      gpufleet.cloud.report:
+        kind: outcome
+        result: "{{ cluster_result }}"
+        planned: "{{ ansible_check_mode }}"

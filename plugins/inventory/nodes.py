@@ -1,0 +1,139 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: nodes
+short_description: The nodes of rented GPU clusters
+description:
+  - Lists every cluster on every cloud that has credentials, each node with its own SSH host, port and user.
+  - The file's name must end in C(gpufleet.yml) or C(gpufleet.yaml).
+  - If one cloud cannot be read, the source fails and adds no host.
+author: The gpufleet.cloud maintainers (@gpufleet)
+options:
+  plugin:
+    description: Marks the file as this plugin's.
+    required: true
+    choices: [gpufleet.cloud.nodes]
+  clusters:
+    description: Names of the clusters to list. By default, all.
+    type: list
+    elements: str
+  address:
+    description:
+      - The address to connect to, V(auto), V(public) or V(private).
+      - V(auto) takes the public one, unless there is none or O(ssh_jump_host) is set and a private one exists.
+    type: str
+    default: auto
+  ssh_jump_host:
+    description: A host to connect through, as C([user@]host[:port]).
+    type: str
+  ssh_user:
+    description: The login user, in place of the one that the cloud reports.
+    type: str
+  ssh_private_key_file:
+    description: The private key to log in with.
+    type: str
+  hostname_suffix:
+    description: V(cloud) appends a dot and the cloud to each host's name. V(none) does not.
+    type: str
+    default: none
+  include_not_ready:
+    description: Also list nodes that are not running or have no address, in C(not_ready) instead of C(head) or C(worker).
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - gpufleet.cloud.common
+  - gpufleet.cloud.common.clouds
+  - gpufleet.cloud.fluidstack
+  - gpufleet.cloud.hyperbolic
+  - ansible.builtin.constructed
+  - ansible.builtin.inventory_cache
+"""
+
+EXAMPLES = r"""
+plugin: gpufleet.cloud.nodes
+clusters: [train]
+keyed_groups:
+  - key: gpufleet_region
+    prefix: region
+"""
+
+import hashlib
+from typing import Any
+
+from ansible.errors import AnsibleParserError
+from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
+
+from ..module_utils import values
+from ..module_utils.clock import Clock
+from ..module_utils.clouds import registry
+from ..module_utils.engine.operations import list_clusters
+from ..module_utils.errors import FleetError
+from ..plugin_utils import hosts
+from ..plugin_utils.text import as_data
+
+ALWAYS_PRESENT_GROUPS = ("gpufleet", "head", "worker")
+MAX_HOSTS_IN_WARNING = 10
+
+
+class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
+    NAME = "gpufleet.cloud.nodes"
+
+    def verify_file(self, path: str) -> bool:
+        return bool(super().verify_file(path)) and path.endswith(("gpufleet.yml", "gpufleet.yaml"))
+
+    def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
+        super().parse(inventory, loader, path, cache)
+        self._refuse_unknown_options(self._read_config_data(path))
+        # Everything is fetched before the first host is added: hosts outlive a source that fails.
+        try:
+            access = hosts.Access.parse({name: self._templated(name) for name in hosts.OPTIONS})
+            names = set(map(values.cluster_name, values.items(self._templated("clusters"))))
+            clusters = [one for one in self._clusters(path, may_read_cache=cache) if not names or one["name"] in names]
+            found = hosts.inventory_hosts(clusters, access)
+        except FleetError as error:
+            raise AnsibleParserError(str(error)) from None
+
+        if not self.get_option("include_not_ready"):
+            if left_out := [f"{host.name} ({host.not_ready})" for host in found if host.not_ready]:
+                shown = ", ".join(left_out[:MAX_HOSTS_IN_WARNING])
+                self.display.warning(f"Left out {len(left_out)} node(s) that include_not_ready would list: {shown}")
+            found = [host for host in found if not host.not_ready]
+        for group in ALWAYS_PRESENT_GROUPS:
+            inventory.add_group(group)
+        for host in found:
+            self._add(host)
+
+    def _refuse_unknown_options(self, config: dict[str, Any]) -> None:
+        """Ansible ignores them, and a mistyped `clusters` would put every cluster in the play."""
+        if unknown := sorted(map(str, config.keys() - self.get_options().keys())):
+            raise AnsibleParserError(f"{self.NAME} has no option {', '.join(unknown)}.")
+
+    def _templated(self, option: str) -> Any:
+        """Lets the file say `{{ lookup('env', 'MY_KEY') }}`."""
+        return self.templar.template(self.get_option(option))
+
+    def _clusters(self, path: str, *, may_read_cache: bool) -> list[dict[str, Any]]:
+        options = {name: self._templated(name) for name in ("clouds", *registry.connection_options())}
+        drivers = registry.connect(options, Clock())
+        if not self.get_option("cache"):
+            return list_clusters(drivers, None, with_accounts=False)
+        # Ansible's own key ignores the options and the account. The rest of the options apply after the cache.
+        accounts = hashlib.sha256("".join(driver.fingerprint for driver in drivers).encode()).hexdigest()[:16]
+        key = f"{self.get_cache_key(path)}_{accounts}"
+        clusters: list[dict[str, Any]] | None = self.cache.get(key) if may_read_cache else None
+        if clusters is None:
+            clusters = self.cache[key] = list_clusters(drivers, None, with_accounts=False)
+        return clusters
+
+    def _add(self, host: hosts.InventoryHost) -> None:
+        self.inventory.add_host(host.name)
+        for group in host.groups:
+            self.inventory.add_child(self.inventory.add_group(group), host.name)
+        variables = {name: as_data(value) for name, value in host.variables.items()}
+        for name, value in variables.items():
+            self.inventory.set_variable(host.name, name, value)
+        strict = self.get_option("strict")
+        self._set_composite_vars(self.get_option("compose"), variables, host.name, strict=strict)
+        self._add_host_to_composed_groups(self.get_option("groups"), {}, host.name, strict=strict)
+        self._add_host_to_keyed_groups(self.get_option("keyed_groups"), {}, host.name, strict=strict)

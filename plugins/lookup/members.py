@@ -1,0 +1,61 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: members
+short_description: Internal to the roles
+description:
+  - The hosts of the current host's cluster, in rank order. Not part of the public interface.
+author: The gpufleet.cloud maintainers (@gpufleet)
+options:
+  _terms:
+    description: The head group and the worker group.
+    required: true
+  results:
+    description: The name of a registered result to merge into each member.
+    type: str
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ansible.errors import AnsibleLookupError
+from ansible.plugins.lookup import LookupBase
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: Sequence[str], variables: Mapping[str, Any], **options: Any) -> list[dict[str, Any]]:
+        hostvars, me = variables["hostvars"], variables["inventory_hostname"]
+        heads, workers = (variables["groups"].get(group, []) for group in terms)
+        cluster = hostvars[me].get("gpufleet_cluster")
+        candidates = {name: hostvars[name] for name in (*heads, *workers)}
+        hosts = {name: host for name, host in candidates.items() if host.get("gpufleet_cluster") == cluster}
+        own_heads = [name for name in heads if name in hosts]
+        if me not in hosts:
+            raise AnsibleLookupError(f"{me} is in neither the group {terms[0]} nor the group {terms[1]}.")
+        if len(own_heads) != 1:
+            raise AnsibleLookupError(
+                f"The cluster of {me} needs exactly one host in the group {terms[0]}, and has {len(own_heads)}. "
+                "Clusters are told apart by the variable gpufleet_cluster."
+            )
+
+        names = sorted(hosts, key=lambda name: (name not in own_heads, int(hosts[name].get("gpufleet_rank", 0))))
+        # Going on without a member would shut it out of its peers' firewalls, or leave a gang waiting for it.
+        in_play = set(variables["ansible_play_hosts"])
+        if absent := [name for name in names if name not in in_play]:
+            raise AnsibleLookupError(
+                f"{me} cannot go on without {', '.join(absent)}, which failed or is not in this play. "
+                "The role needs the whole cluster."
+            )
+        return [
+            {
+                "address": hosts[name].get("gpufleet_private_ip") or hosts[name].get("ansible_host", name),
+                **_findings(hosts[name].get(options.get("results", ""), {})),
+                "name": name,
+            }
+            for name in names
+        ]
+
+
+def _findings(result: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in result.items() if key not in ("invocation", "ansible_facts", "warnings")}

@@ -1,0 +1,131 @@
+"""A firewall in an nftables table of our own, which leaves the image's rules and Docker's alone."""
+
+from __future__ import annotations
+
+import ipaddress
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import packages
+from .machine import MANAGED, Machine, attempt, read, run
+from .network import LOCAL_INTERFACES
+
+RULES = Path("/etc/gpufleet/firewall.nft")
+SERVICE = "gpufleet-firewall"
+SBIN = "/usr/sbin:/sbin:/usr/bin"
+UNIT = """\
+[Unit]
+Description=gpufleet.cloud firewall
+DefaultDependencies=no
+Wants=network-pre.target
+Before=network-pre.target
+# The distribution's service empties every table when it starts or reloads.
+After=local-fs.target nftables.service
+PartOf=nftables.service
+ReloadPropagatedFrom=nftables.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={nft} -f {rules}
+ExecReload={nft} -f {rules}
+
+[Install]
+WantedBy=sysinit.target nftables.service
+"""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """For the two lists of sources, None is everybody and an empty list is nobody."""
+
+    peers: Sequence[str]
+    uplinks: Sequence[str]
+    ssh_ports: Sequence[int]
+    ssh_sources: Sequence[str] | None
+    ports: Sequence[str]
+    port_sources: Sequence[str] | None
+
+
+def covers(sources: Sequence[str] | None, ip: str) -> bool:
+    return sources is None or any(ipaddress.ip_address(ip) in ipaddress.ip_network(cidr) for cidr in sources)
+
+
+def ruleset(policy: Policy) -> str:
+    # The hook is prerouting, ahead of DNAT, because ports that Docker publishes never pass the input hook.
+    # Declaring the table before deleting it makes one atomic replacement, whether or not it existed.
+    return "\n".join(
+        [
+            f"# {MANAGED}",
+            "table inet gpufleet",
+            "delete table inet gpufleet",
+            "table inet gpufleet {",
+            "  chain outside {",
+            *(f"    {rule}" for rule in _outside_rules(policy)),
+            "    drop",
+            "  }",
+            "  chain arriving {",
+            "    type filter hook prerouting priority -150; policy accept;",
+            "    ct state established,related accept",
+            *(f'    iifname "{name}" goto outside' for name in sorted(set(policy.uplinks))),
+            *(f'    iifname "{name}" accept' for name in ("lo", *LOCAL_INTERFACES)),
+            "    goto outside",
+            "  }",
+            "}\n",
+        ]
+    )
+
+
+def _outside_rules(policy: Policy) -> list[str]:
+    rules = [f"{source}accept" for source in _from(policy.peers)]
+    rules += [f"{source}tcp dport {_set(sorted(set(policy.ssh_ports)))} accept" for source in _from(policy.ssh_sources)]
+    if policy.ports:
+        opened = f"meta l4proto {{ tcp, udp }} th dport {_set(policy.ports)} accept"
+        rules += [source + opened for source in _from(policy.port_sources)]
+    # What keeps the node on its network: DHCP leases and IPv6 neighbour discovery.
+    return [
+        *rules,
+        "udp sport 67 udp dport 68 accept",
+        "udp sport 547 udp dport 546 accept",
+        "icmpv6 type { nd-neighbor-solicit, nd-neighbor-advert, nd-router-advert, mld-listener-query } accept",
+    ]
+
+
+def _from(sources: Sequence[str] | None) -> list[str]:
+    """A rule prefix for each address family that the sources use."""
+    if sources is None:
+        return [""]
+    networks = [ipaddress.ip_network(source) for source in sources]
+    families = {
+        "ip": list(ipaddress.collapse_addresses(one for one in networks if one.version == 4)),
+        "ip6": list(ipaddress.collapse_addresses(one for one in networks if one.version == 6)),
+    }
+    return [f"{family} saddr {_set(members)} " for family, members in families.items() if members]
+
+
+def _set(members: Iterable[object]) -> str:
+    return f"{{ {', '.join(map(str, members))} }}"
+
+
+def install(machine: Machine, policy: Policy, lock_timeout: float) -> None:
+    if not shutil.which("nft", path=SBIN):
+        packages.install(machine, "nftables", lock_timeout)
+    nft = shutil.which("nft", path=SBIN) or "/usr/sbin/nft"
+    rules = ruleset(policy)
+
+    def loaded() -> str:
+        return attempt(nft, "list", "table", "inet", "gpufleet").stdout
+
+    if read(RULES) != rules and not machine.check_mode:
+        # Rules that the kernel refuses must never replace the file that the next boot loads.
+        run(nft, "--check", "-f", "-", input=rules)
+    is_new = machine.write(RULES, rules)
+    machine.install_service(SERVICE, UNIT.format(nft=nft, rules=RULES))
+    if not machine.check_mode:
+        before = loaded()
+        # Loading is atomic and keeps connections, so do it always, and compare to see whether anything had drifted.
+        run("systemctl", "reload-or-restart", SERVICE)
+        if loaded() != before and not is_new:
+            machine.change("reload the firewall")

@@ -1,0 +1,40 @@
+"""Installing distribution packages on a node whose first boot may still hold the lock."""
+
+from __future__ import annotations
+
+import re
+import shutil
+
+from .machine import Machine, NodeError, attempt, polls
+
+# Long enough never to interrupt a working dpkg, which would leave it broken.
+INSTALL_TIMEOUT = 3600
+_LOCKED = re.compile(r"Could not get lock|Unable to (acquire|lock)|is another process using it|Waiting for process")
+
+
+def install(machine: Machine, package: str, lock_timeout: float) -> None:
+    if not machine.change(f"install {package}"):
+        return
+    if shutil.which("apt-get"):
+        # A mirror that fails to update matters only if the install then fails too.
+        _run_when_unlocked(("apt-get", "update"), lock_timeout)
+        command: tuple[str, ...] = ("apt-get", "install", "--yes", "--no-install-recommends", package)
+    elif shutil.which("dnf"):
+        command = ("dnf", "install", "--assumeyes", "--setopt=exit_on_lock=True", package)
+    else:
+        raise NodeError(f"{package} is missing, and there is neither apt-get nor dnf to install it.")
+    if failure := _run_when_unlocked(command, lock_timeout):
+        raise NodeError(f"could not install {package}: {failure}")
+
+
+def _run_when_unlocked(command: tuple[str, ...], lock_timeout: float) -> str | None:
+    """The end of the output if the command failed."""
+    # needrestart would otherwise restart the services of a node that is at work.
+    environment = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+    for _ in polls(lock_timeout, pause=2):
+        done = attempt(*command, timeout=INSTALL_TIMEOUT, env=environment)
+        if not done.returncode:
+            return None
+        if not _LOCKED.search(done.stdout) and "already locked" not in done.stdout:
+            return done.stdout.strip()[-1000:]
+    raise NodeError(f"another process has held the package lock for {lock_timeout:g}s. Let it end, then run again.")

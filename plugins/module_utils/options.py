@@ -1,0 +1,58 @@
+"""The argument specs of the cloud modules."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .clouds import registry
+
+Spec = dict[str, dict[str, Any]]
+
+# Most are `raw` or `str`: our parsers take what people type, blanks included, and give better messages.
+_CLOUDS: Spec = {"clouds": {"type": "list", "elements": "str"}}
+_INFRA: Spec = {"infra": {"type": "list", "elements": "str"}}
+_REGION: Spec = {"region": {"type": "str"}, "zone": {"type": "str"}}
+_HARDWARE: Spec = {
+    "count": {"type": "raw"},
+    "accelerators": {"type": "raw"},
+    "cpus": {"type": "raw"},
+    "memory": {"type": "raw"},
+    "instance_type": {"type": "str"},
+    "spot": {"type": "bool"},
+    "image": {"type": "str"},
+    "disk_size": {"type": "raw"},
+    "disk_tier": {"type": "str"},
+    "network_tier": {"type": "str"},
+    "ports": {"type": "raw"},
+    "max_hourly_cost": {"type": "raw"},
+}
+_LIFECYCLE: Spec = {
+    "name": {"type": "str", "required": True},
+    "state": {"type": "str", "choices": ["present", "stopped", "absent"], "default": "present"},
+    "workers_only": {"type": "bool", "default": False},
+    "only_launch": {"type": "str"},
+    "only_expired": {"type": "bool", "default": False},
+    "allow_shrink": {"type": "bool", "default": False},
+    "replace": {"type": "list", "elements": "str"},
+    "volumes": {"type": "list", "elements": "dict"},
+    "allowed_cidrs": {"type": "raw"},
+    "ssh_cidrs": {"type": "raw"},
+    "ttl": {"type": "str"},
+    "expires_at": {"type": "str"},
+    "ssh_public_keys": {"type": "raw", "no_log": False},
+    "ssh_user": {"type": "str"},
+    "labels": {"type": "dict"},
+    "owner": {"type": "str"},
+    "expect_account": {"type": "dict"},
+    "wait_timeout": {"type": "raw"},
+}
+_BY_MODULE = {
+    "cluster": _LIFECYCLE | _HARDWARE | _CLOUDS | _INFRA,
+    "cluster_info": _CLOUDS | {"name": {"type": "str"}},
+    "offer_info": _HARDWARE | _CLOUDS | _INFRA,
+    **{f"{cloud}_instances": _LIFECYCLE | _HARDWARE | _REGION for cloud in registry.CLOUDS},
+}
+
+
+def argument_spec(module: str) -> Spec:
+    return _BY_MODULE[module] | registry.connection_options()

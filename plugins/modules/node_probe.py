@@ -1,0 +1,104 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_probe
+short_description: Internal to the node role
+description:
+  - Waits for the first boot to end, picks the cluster address and counts GPUs. Needs no root.
+  - Not part of the public interface.
+author: The gpufleet.cloud maintainers (@gpufleet)
+options:
+  name:
+    description: The node's name in the inventory.
+    type: str
+    required: true
+  network:
+    description: Which address to pick.
+    type: str
+  private_ip:
+    description: As the cloud reports it.
+    type: str
+  public_ip:
+    description: As the cloud reports it.
+    type: str
+  gpus:
+    description: How many GPUs the node must have.
+    type: raw
+  timeout:
+    description: Seconds to wait.
+    type: int
+"""
+
+EXAMPLES = r"""
+- name: Use the role
+  ansible.builtin.import_role:
+    name: gpufleet.cloud.node
+"""
+
+import math
+import os
+import socket
+from typing import Any
+
+from ..module_utils import values
+from ..module_utils.node import gpus, network
+from ..module_utils.node.machine import Machine, NodeError, attempt, read_record, run_module
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "network": {"type": "str"},
+    "private_ip": {"type": "str"},
+    "public_ip": {"type": "str"},
+    "gpus": {"type": "raw"},
+    "timeout": {"type": "int"},
+}
+TIMED_OUT, NOT_INSTALLED = 124, 127
+
+
+def await_first_boot(machine: Machine) -> None:
+    timeout = machine.params["timeout"]
+    status = attempt("cloud-init", "status", "--wait", timeout=timeout).returncode
+    if status == TIMED_OUT:
+        raise NodeError(f"cloud-init is still running after {timeout}s. Run again, or raise node_timeout.")
+    # 2 means done with warnings, which is common and harmless.
+    if status not in (0, 2, NOT_INSTALLED):
+        machine.warnings.append(f"{machine.params['name']}: cloud-init reports an error; see 'cloud-init status -l'.")
+
+
+def count_gpus(expected: object) -> int:
+    found, complaint = gpus.count()
+    wanted = math.ceil(float(values.text(expected) or 0))
+    if found < wanted:
+        cause = f" ({complaint})" if complaint else ""
+        raise NodeError(f"nvidia-smi sees {found} of {wanted} GPUs{cause}. Replace the node, or repair its driver.")
+    return found
+
+
+def work(machine: Machine) -> dict[str, Any]:
+    params = machine.params
+    await_first_boot(machine)
+    record = read_record()
+    wanted_network = values.text(params["network"]) or record.get("network", "auto")
+    addresses = network.own_addresses()
+    chosen = network.choose(addresses, wanted_network, params["private_ip"], params["public_ip"])
+    public = [params["public_ip"]] if network.is_reachable_from_outside(params["public_ip"]) else []
+    # sudo drops this variable, which is why the probe runs without it.
+    client, _, _, ssh_port = (os.environ.get("SSH_CONNECTION", "").split() or [None, None, None, "22"])[:4]
+    return {
+        "network": wanted_network,
+        "address": chosen.ip,
+        "interface": chosen.interface,
+        "is_public": not chosen.is_private,
+        "addresses": sorted({one.ip for one in addresses}.union(public)),
+        "interfaces": sorted({one.interface for one in addresses}),
+        "hostname": socket.gethostname(),
+        "gpu_count": count_gpus(params["gpus"]),
+        "ssh_client": client and client.partition("%")[0],
+        "ssh_port": int(ssh_port or 22),
+        "rules": record.get("rules"),
+    }
+
+
+if __name__ == "__main__":
+    run_module(OPTIONS, work)

@@ -1,0 +1,23 @@
+"""Keeping a cloud's strings away from Jinja, on every supported ansible-core."""
+
+from __future__ import annotations
+
+import ansible.template
+
+if hasattr(ansible.template, "trust_as_template"):
+
+    def _mark(text: str, could_be_template: bool) -> object:
+        # From 2.19 strings are inert unless trusted, and ansible-inventory prints the inert ones as objects.
+        return text if could_be_template else ansible.template.trust_as_template(text)
+
+else:
+    from ansible.utils.unsafe_proxy import wrap_var
+
+    def _mark(text: str, could_be_template: bool) -> object:
+        return wrap_var(text) if could_be_template else text
+
+
+def as_data(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return _mark(value, "{" in value or value.startswith("#jinja2"))

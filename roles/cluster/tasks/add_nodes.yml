@@ -1,0 +1,26 @@
+---
+- name: Describe the nodes as hosts
+  gpufleet.cloud.select_nodes:
+    clusters: "{{ _cluster_found }}"
+    planned: "{{ ansible_check_mode }}"
+  register: _cluster_selection
+
+- name: Add the nodes
+  gpufleet.cloud.add_node:
+    host: "{{ _cluster_host }}"
+  loop: "{{ _cluster_selection.hosts | default([]) }}"
+  loop_control:
+    loop_var: _cluster_host
+    label: "{{ _cluster_host.name }}"
+  changed_when: false
+
+- name: Wait for SSH
+  gpufleet.cloud.await_ssh:
+    name: "{{ _cluster_name }}"
+    timeout: "{{ cluster_ssh_timeout }}"
+  delegate_to: "{{ _cluster_name }}"
+  connection: ssh
+  loop: "{{ _cluster_selection.hosts | default([]) | map(attribute='name') }}"
+  loop_control:
+    loop_var: _cluster_name
+  when: cluster_await_ssh | bool

@@ -1,0 +1,10 @@
+---
+node_ports: "{{ cluster_ports | default(none) }}"
+node_allowed_cidrs: "{{ cluster_allowed_cidrs | default(none) }}"
+node_ssh_cidrs: "{{ cluster_ssh_cidrs | default(none) }}"
+node_network: ""
+node_gpu_count: "{{ gpufleet_accelerator_count | default(0) }}"
+node_timeout: 900
+node_reach_timeout: 30
+node_head_group: head
+node_worker_group: worker

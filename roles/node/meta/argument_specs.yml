@@ -1,0 +1,42 @@
+---
+argument_specs:
+  main:
+    short_description: Prepare the nodes of a cluster
+    description:
+      - Waits for the first boot, picks one address a node, fills the hosts file, installs a firewall,
+        checks that peers connect and counts GPUs. Needs sudo.
+    options:
+      node_ports:
+        description: Ports to open to the outside. Left out means unchanged, and an empty list closes
+          them.
+        type: raw
+      node_allowed_cidrs:
+        description: Who may reach those ports. Left out means unchanged; at first, everybody.
+        type: raw
+      node_ssh_cidrs:
+        description: Who may reach SSH, besides peers and the controller. Left out means unchanged; at
+          first, everybody.
+        type: raw
+      node_network:
+        description: 'Which address peers use: V(auto), V(private), V(public), an address range or an
+          interface. Left out means unchanged; at first, V(auto).'
+        type: str
+      node_gpu_count:
+        description: The least number of GPUs that nvidia-smi must show.
+        type: raw
+      node_timeout:
+        description: Seconds to wait for cloud-init, and for the package lock.
+        type: int
+        default: 900
+      node_reach_timeout:
+        description: Seconds to wait for peers to answer.
+        type: int
+        default: 30
+      node_head_group:
+        description: The group of heads.
+        type: str
+        default: head
+      node_worker_group:
+        description: The group of workers.
+        type: str
+        default: worker

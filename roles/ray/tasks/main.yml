@@ -1,0 +1,56 @@
+---
+- name: Install Ray
+  gpufleet.cloud.ray_install:
+    name: "{{ inventory_hostname }}"
+    version: "{{ ray_version }}"
+    python_version: "{{ ray_python_version }}"
+    uv_version: "{{ ray_uv_version }}"
+    packages: "{{ ray_packages }}"
+    wheelhouse: "{{ ray_wheelhouse }}"
+    wheelhouse_on_node: "{{ ray_wheelhouse_on_nodes }}"
+    private_ip: "{{ gpufleet_private_ip | default('', true) }}"
+    user: "{{ ray_user }}"
+    timeout: "{{ ray_timeout }}"
+  become: true
+  register: _ray_installed
+
+- name: Read or make the token
+  gpufleet.cloud.ray_token:
+    name: "{{ inventory_hostname }}"
+    user: "{{ ray_user }}"
+  become: true
+  no_log: true
+  register: _ray_token
+  when: _ray_is_head | bool
+
+- name: Run Ray on the head
+  gpufleet.cloud.ray_service: &service
+    name: "{{ inventory_hostname }}"
+    members: "{{ _ray_members }}"
+    token: "{{ hostvars[_ray_members[0].name]._ray_token.token }}"
+    port: "{{ ray_port }}"
+    dashboard_port: "{{ ray_dashboard_port }}"
+    object_store_memory: "{{ ray_object_store_memory }}"
+    open_files: "{{ ray_open_files }}"
+    user: "{{ ray_user }}"
+    timeout: "{{ ray_timeout }}"
+  become: true
+  register: _ray_head_service
+  when: _ray_is_head | bool
+
+- name: Run Ray on the workers
+  gpufleet.cloud.ray_service:
+    <<: *service
+    rejoin: "{{ hostvars[_ray_members[0].name]._ray_head_service.started | mandatory('Ray did not start on the head.') }}"
+  become: true
+  when: not _ray_is_head | bool
+
+- name: Wait until Ray reports every node alive
+  gpufleet.cloud.ray_await:
+    name: "{{ inventory_hostname }}"
+    members: "{{ _ray_members }}"
+    dashboard_port: "{{ ray_dashboard_port }}"
+    user: "{{ ray_user }}"
+    timeout: "{{ ray_timeout }}"
+  become: true
+  when: _ray_is_head | bool and not ansible_check_mode
