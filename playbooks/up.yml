@@ -64,7 +64,7 @@
               With cluster_engine=none and no address ranges, the nodes are left as they are and can still run jobs.
           when:
             - not _cluster_login.has_root
-            - _up_engine != 'none' or node_ssh_cidrs or node_allowed_cidrs
+            - _up_engine != 'none' or node_ssh_cidrs is truthy or node_allowed_cidrs is truthy
 
         - name: Say that a node without root stays as it is
           gpufleet.cloud.report:

@@ -1,4 +1,4 @@
-"""Internal: waits for a login. Unlike `wait_for_connection` it needs no Python, and stops at errors that cannot pass."""
+"""Internal: waits for a login. Unlike `wait_for_connection` it needs no Python, and stops at lasting errors."""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ options:
     type: str
     default: none
   include_not_ready:
-    description: Also list nodes that are not running or have no address, in C(not_ready) instead of C(head) or C(worker).
+    description: Also list nodes that do not run or have no address, in C(not_ready) and not in C(head) or C(worker).
     type: bool
     default: false
 extends_documentation_fragment:

@@ -28,7 +28,7 @@ class Gpu:
     form: str | None = None
 
     def __str__(self) -> str:
-        return "-".join(filter(None, (self.model, self.form, self.memory_gb and f"{self.memory_gb}GB")))
+        return "-".join(filter(None, (self.model, self.form, f"{self.memory_gb}GB" if self.memory_gb else None)))
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ Member = dict[str, Any]
 
 def settle_rules(machine: Machine, me: Member, members: list[Member]) -> dict[str, Any]:
     """What is left out stays as this node remembers it. A new node takes it from its peers."""
-    remembered = next((member["rules"] for member in (me, *members) if member["rules"]), {})
+    remembered: dict[str, Any] = next((member["rules"] for member in (me, *members) if member["rules"]), {})
     rules = {"ports": [], "allowed_cidrs": None, "ssh_cidrs": None, **remembered}
     for option in ("ports", "allowed_cidrs", "ssh_cidrs"):
         given = machine.params[option]

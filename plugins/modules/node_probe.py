@@ -84,7 +84,7 @@ def work(machine: Machine) -> dict[str, Any]:
     chosen = network.choose(addresses, wanted_network, params["private_ip"], params["public_ip"])
     public = [params["public_ip"]] if network.is_reachable_from_outside(params["public_ip"]) else []
     # sudo drops this variable, which is why the probe runs without it.
-    client, _, _, ssh_port = (os.environ.get("SSH_CONNECTION", "").split() or [None, None, None, "22"])[:4]
+    connection = os.environ.get("SSH_CONNECTION", "").split()
     return {
         "network": wanted_network,
         "address": chosen.ip,
@@ -94,8 +94,8 @@ def work(machine: Machine) -> dict[str, Any]:
         "interfaces": sorted({one.interface for one in addresses}),
         "hostname": socket.gethostname(),
         "gpu_count": count_gpus(params["gpus"]),
-        "ssh_client": client and client.partition("%")[0],
-        "ssh_port": int(ssh_port or 22),
+        "ssh_client": connection[0].partition("%")[0] if connection else None,
+        "ssh_port": int(connection[3]) if connection else 22,
         "rules": record.get("rules"),
     }
 

@@ -128,7 +128,6 @@ def diff_text(units: Sequence[Unit]) -> str:
     for unit in sorted(units, key=lambda unit: unit.mark.rank):
         expiry = f", expires {iso_time(unit.mark.expires_at)}" if unit.mark.expires_at else ""
         for node in nodes(unit):
-            lines.append(
-                f"{node['name']}: {node['state']}, {node['instance_type']} in {unit.place}{expiry}, {node['id'] or 'new'}\n"
-            )
+            what = f"{node['instance_type']} in {unit.place}{expiry}"
+            lines.append(f"{node['name']}: {node['state']}, {what}, {node['id'] or 'new'}\n")
     return "".join(lines)

@@ -98,7 +98,7 @@ def _from(sources: Sequence[str] | None) -> list[str]:
     if sources is None:
         return [""]
     networks = [ipaddress.ip_network(source) for source in sources]
-    families = {
+    families: dict[str, Sequence[object]] = {
         "ip": list(ipaddress.collapse_addresses(one for one in networks if one.version == 4)),
         "ip6": list(ipaddress.collapse_addresses(one for one in networks if one.version == 6)),
     }

@@ -125,7 +125,7 @@ class FluidStack(Emulator):
         if not any(status == self.gone for _, status in record.upcoming):
             # The API has no status for "being deleted".
             self.transition(record, record.status, self.gone, self.change_seconds)
-        return Reply(204, b"")
+        return Reply(200, {})
 
     def _stop(self, _: Request, instance_id: str) -> Reply:
         record = self._find(instance_id, only_from="running")

@@ -27,7 +27,7 @@ class LightMachine(Machine):
         self._folder = folder
         self._home = folder / "home"
         self._spec = spec
-        self._host_key = asyncssh.generate_private_key("ssh-ed25519")
+        self.host_key = asyncssh.generate_private_key("ssh-ed25519")
         self._server: asyncssh.SSHAcceptor | None = None
         self._connections: list[asyncssh.SSHServerConnection] = []
         self._path = f"{folder}/bin:/usr/bin:/bin"
@@ -77,7 +77,7 @@ class LightMachine(Machine):
             self.ssh_port,
             config=None,
             server_factory=OneUserServer,
-            server_host_keys=[self._host_key],
+            server_host_keys=[self.host_key],
             process_factory=self._execute,
             sftp_factory=True,
             allow_scp=True,

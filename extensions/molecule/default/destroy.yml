@@ -1,0 +1,5 @@
+---
+- name: Give the cluster back
+  ansible.builtin.import_playbook: gpufleet.cloud.down
+  vars:
+    cluster_name: molecule

@@ -1,0 +1,21 @@
+import contextlib
+import os
+
+import pytest
+from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
+from world import World
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(CREDENTIAL_PREFIXES):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
+def world():
+    with contextlib.closing(World()) as world:
+        yield world

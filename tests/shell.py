@@ -1,0 +1,102 @@
+"""Real commands, run in a sandbox as a user would."""
+
+import contextlib
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from gpufleet_sandbox import sandbox
+from gpufleet_sandbox.nodes import full, image
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def need_full_nodes():
+    if reason := full.obstacle():
+        pytest.skip(f"full nodes cannot run here: {reason}")
+    if not image.location().exists():
+        pytest.skip("the node image is not built: run 'make image'")
+
+
+@contextlib.contextmanager
+def open_shell(kind):
+    if kind == "full":
+        need_full_nodes()
+    with sandbox.start(kind) as running:
+        for cloud in running.clouds.values():
+            cloud.boot_seconds = cloud.change_seconds = 0.1
+        yield Shell(running)
+
+
+def changed_counts(output):
+    return {host: int(count) for host, count in re.findall(r"(?m)^(\S+)\s+: ok=\d+\s+changed=(\d+)", output)}
+
+
+class Shell:
+    def __init__(self, running):
+        self.clouds = running.clouds
+        self.fluidstack, self.hyperbolic = running.clouds["fluidstack"], running.clouds["hyperbolic"]
+        self.home = Path(running.environment["HOME"])
+        self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1"}
+
+    def run(self, *command, ok=True, env=None, cwd=ROOT):
+        """The output, stderr last. `ok` says how the command must end; None takes either."""
+        done = subprocess.run(
+            command,
+            cwd=cwd,
+            env=self.environment | (env or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=400,
+            check=False,
+        )
+        output = done.stdout + done.stderr
+        assert ok is None or (done.returncode == 0) is ok, output
+        assert "Traceback" not in output, output
+        return output
+
+    def write(self, name, content):
+        (self.home / name).write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
+        return str(self.home / name)
+
+    def playbook(self, name, *flags, ok=True, env=None, **variables):
+        path = name if "/" in name else f"gpufleet.cloud.{name}"
+        return self.run("ansible-playbook", path, "-e", json.dumps(variables), *flags, ok=ok, env=env)
+
+    def tasks(self, tasks, *flags, ok=True, env=None, **play):
+        path = self.write("play.yml", [{"hosts": "localhost", "gather_facts": False, **play, "tasks": tasks}])
+        return self.playbook(path, *flags, ok=ok, env=env)
+
+    def rent(self, *clusters):
+        self.tasks([{"gpufleet.cloud.cluster": cluster} for cluster in clusters])
+
+    def inventory_file(self, **options):
+        return self.write("test.gpufleet.yml", {"plugin": "gpufleet.cloud.nodes", **options})
+
+    def inventory(self, *flags, env=None, **options):
+        listing = self.home / "listing.json"
+        source = self.inventory_file(**options)
+        self.run("ansible-inventory", "-i", source, "--list", "--output", listing, *flags, env=env)
+        return json.loads(listing.read_text())
+
+    def hostvars(self, **options):
+        return self.inventory(**options)["_meta"]["hostvars"]
+
+    def ssh(self, host, script, ok=True):
+        """`host` is a host's variables."""
+        options = [
+            *shlex.split(host["ansible_ssh_common_args"]),
+            "-o",
+            "LogLevel=error",
+            "-p",
+            str(host["ansible_port"]),
+        ]
+        return self.run("ssh", *options, f"{host['ansible_user']}@{host['ansible_host']}", script, ok=ok).strip()
+
+    def billing(self):
+        return [record for cloud in self.clouds.values() for record in cloud.billing()]
