@@ -107,7 +107,7 @@ Environment=PATH={venv}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 ExecStart={venv}/bin/python {venv}/bin/ray start {arguments}
 Restart=always
 RestartSec=3
-TimeoutStopSec=30
+TimeoutStopSec=10
 # One task that runs out of memory must not take the node's Ray with it.
 OOMPolicy=continue
 LimitNOFILE={open_files}

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import time
+import venv
 
 import pytest
 import yaml
@@ -63,9 +64,9 @@ def test_progress_shows_while_the_module_still_waits(records):
 
 def test_module_defaults_environment_async_and_a_listed_localhost(records):
     cloud = records.hyperbolic
-    inventory = records.write(
-        "hosts", "localhost ansible_connection=local ansible_python_interpreter=/bin/false\nfar\n"
-    )
+    venv.create(records.home / "bare", symlinks=True)  # A system Python, which lacks requests.
+    python = records.home / "bare/bin/python"
+    inventory = records.write("hosts", f"localhost ansible_connection=local ansible_python_interpreter={python}\n")
     tasks = [
         {"gpufleet.cloud.hyperbolic_instances": {"name": "a", "accelerators": "H100"}, "async": 60, "poll": 1},
         {"gpufleet.cloud.cluster_info": {}, "register": "seen", "delegate_to": "localhost"},

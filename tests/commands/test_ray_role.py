@@ -84,8 +84,6 @@ def test_a_wheelhouse_hosts_of_our_own_and_clear_failures(full):
     form_ray()
     assert "gpus: 2.0" in full.ssh(head, COUNT_GPUS)
 
-    full.ssh(
-        worker,
-        "cd /opt/gpufleet/ray/venv/bin && rm python && printf '#!/bin/sh\necho Python 3.11.0' >python && chmod +x python",
-    )
+    python = "/opt/gpufleet/ray/venv/bin/python"
+    full.ssh(worker, f"rm {python} && printf '#!/bin/sh\necho Python 3.11.0' >{python} && chmod +x {python}")
     assert re.search(r"abe has Ray \S+ on Python 3.11.0, but zed has", form_ray(ok=False))

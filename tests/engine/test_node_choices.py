@@ -37,3 +37,10 @@ def test_the_hosts_block_is_replaced_and_the_rest_kept():
     first = hosts_file.with_block(theirs, [("10.0.0.1", ["a-head"]), ("10.0.0.2", ["a-worker-1"])])
     second = hosts_file.with_block(first, [("10.0.0.3", ["a-head", "box"])])
     assert second == f"# BEGIN gpufleet.cloud\n10.0.0.3 a-head box\n# END gpufleet.cloud\n{theirs}"
+
+
+def test_a_nodes_name_no_longer_means_loopback():
+    theirs = "127.0.0.1 localhost box\n\n127.0.1.1\tbox # by the installer\n::1 localhost\n"
+    assert hosts_file.with_block(theirs, [("10.0.0.3", ["box"])]).endswith(
+        "cloud\n127.0.0.1 localhost\n\n::1 localhost\n"
+    )

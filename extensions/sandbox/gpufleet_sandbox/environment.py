@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .clouds.base import Emulator
 from .janitor import MARKER_VARIABLE
+from .nodes.base import ASYNC_FOLDER
 
 CREDENTIAL_PREFIXES = (
     "GPUFLEET_",
@@ -49,6 +50,8 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "ANSIBLE_PRIVATE_KEY_FILE": str(home / ".ssh/id_ed25519"),
+        # With a $HOME that is not the account's, Ansible looks for an async job where it did not put it.
+        "ANSIBLE_ASYNC_DIR": str(folder / ASYNC_FOLDER),
         "NO_GCE_CHECK": "true",
     }
     return variables

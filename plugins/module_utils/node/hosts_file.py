@@ -14,10 +14,21 @@ BEGIN, END = "# BEGIN gpufleet.cloud", "# END gpufleet.cloud"
 
 
 def with_block(current: str, entries: Sequence[tuple[str, Sequence[str]]]) -> str:
-    """The block goes first, so that it beats a `127.0.1.1 <hostname>` line, which breaks Ray and gloo."""
+    """The block goes first, so that it beats older lines for the same names."""
     others = re.sub(rf"(?ms)^{re.escape(BEGIN)}\n.*?^{re.escape(END)}\n?", "", current)
+    ours = {name for _, names in entries for name in names}
+    others = "".join(_without_loopback_alias(line, ours) for line in others.splitlines(keepends=True))
     lines = [f"{address} {' '.join(dict.fromkeys(names))}\n" for address, names in entries]
     return f"{BEGIN}\n{''.join(lines)}{END}\n{others}"
+
+
+def _without_loopback_alias(line: str, ours: set[str]) -> str:
+    """Resolvers prefer loopback wherever it stands, and `127.0.1.1 <hostname>` breaks Ray and gloo."""
+    address, *names = line.partition("#")[0].split() or [""]
+    if not address.startswith(("127.", "::1")) or ours.isdisjoint(names):
+        return line
+    kept = [name for name in names if name not in ours]
+    return f"{address} {' '.join(kept)}\n" if kept else ""
 
 
 def update(machine: Machine, entries: Sequence[tuple[str, Sequence[str]]]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 STAND_IN_NVIDIA_SMI = Path(__file__).with_name("nvidia-smi")
+ASYNC_FOLDER = "async"  # Below the sandbox's folder, on the host and on full nodes alike.
 
 
 class SandboxError(Exception):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..janitor import Janitor, remove_cgroup
 from . import image
-from .base import Machine, MachineSpec, Nodes, SandboxError
+from .base import ASYNC_FOLDER, Machine, MachineSpec, Nodes, SandboxError
 from .network import Network, address_of
 
 BOOT = Path(__file__).with_name("boot.sh")
@@ -57,12 +57,13 @@ class FullMachine(Machine):
     def _write_disk(self, spec: MachineSpec) -> None:
         """Do what a cloud's first-boot agent would."""
         etc = self._disk / "upper/etc"
-        for folder in (etc / "ssh/cloud-keys", self._disk / "work", self._disk / "root"):
+        for folder in (etc / "ssh/cloud-keys", etc / "tmpfiles.d", self._disk / "work", self._disk / "root"):
             folder.mkdir(parents=True)
         files = {
             "hostname": f"{self._hostname}\n",
             "hosts": f"127.0.0.1 localhost\n127.0.1.1 {self._hostname}\n",
             "machine-id": f"{os.urandom(16).hex()}\n",
+            "tmpfiles.d/ansible-async.conf": f"d {self._nodes.folder / ASYNC_FOLDER} 1777\n",
             "sandbox-gpus": spec.gpu_list,
             f"ssh/cloud-keys/{spec.user}": "\n".join(spec.authorized_keys) + "\n",
         }
