@@ -44,7 +44,7 @@ class Shell:
         self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1"}
 
     def run(self, *command, ok=True, env=None, cwd=ROOT):
-        """The output, stderr last. `ok` says how the command must end; None takes either."""
+        """The output, stderr last. `ok` says how the command must end."""
         done = subprocess.run(
             command,
             cwd=cwd,
@@ -56,7 +56,7 @@ class Shell:
             check=False,
         )
         output = done.stdout + done.stderr
-        assert ok is None or (done.returncode == 0) is ok, output
+        assert (done.returncode == 0) is ok, output
         assert "Traceback" not in output, output
         return output
 

@@ -14,6 +14,7 @@ from ansible.utils.display import Display
 
 from ..module_utils import progress
 from ..module_utils.options import argument_spec
+from ..plugin_utils.login_key import public_half
 from ..plugin_utils.variables import cluster_variables
 
 # The cluster role sets this variable on its tasks. Every option not listed in it then comes from `cluster_<option>`.
@@ -36,7 +37,11 @@ class ActionModule(NormalAction):
 
     def _take_options_from_variables(self, task_vars: dict[str, Any]) -> None:
         options = argument_spec(self._task.action.rpartition(".")[2]).keys() - set(task_vars[FIXED_OPTIONS])
-        self._task.args.update(cluster_variables(self._templar, task_vars, options))
+        arguments = self._task.args
+        arguments.update(cluster_variables(self._templar, task_vars, options))
+        if arguments.get("state") == "present" and not arguments.get("ssh_public_keys"):
+            chosen = cluster_variables(self._templar, task_vars, ["ssh_private_key_file"])
+            arguments["ssh_public_keys"] = public_half(chosen.get("ssh_private_key_file"))
 
     def _use_controller_python(self, task_vars: dict[str, Any]) -> None:
         """A localhost listed in an inventory would get the system's Python, which lacks our libraries."""

@@ -41,16 +41,16 @@ class LookupModule(LookupBase):
 
         names = sorted(hosts, key=lambda name: (name not in own_heads, int(hosts[name].get("gpufleet_rank", 0))))
         # Going on without a member would shut it out of its peers' firewalls, or leave a gang waiting for it.
-        in_play = set(variables["ansible_play_hosts"])
-        if absent := [name for name in names if name not in in_play]:
+        in_step, results = set(variables["ansible_play_batch"]), options.get("results", "")
+        if absent := [name for name in names if name not in in_step or (results and results not in hosts[name])]:
             raise AnsibleLookupError(
                 f"{me} cannot go on without {', '.join(absent)}, which failed or is not in this play. "
-                "The role needs the whole cluster."
+                "The role needs the whole cluster at once: no --limit, serial or free strategy."
             )
         return [
             {
                 "address": hosts[name].get("gpufleet_private_ip") or hosts[name].get("ansible_host", name),
-                **_findings(hosts[name].get(options.get("results", ""), {})),
+                **_findings(hosts[name].get(results, {})),
                 "name": name,
             }
             for name in names

@@ -72,12 +72,14 @@ def parse_accelerators(value: object) -> tuple[Accelerator, ...]:
     if isinstance(value, (list, tuple)):
         return tuple(one for item in value for one in parse_accelerators(item))
     if isinstance(value, str):
-        return tuple(_parse_one(item) for item in value.strip("[] \t\r\n").split(",") if item.strip())
+        # `-e key=value` leaves a list or a mapping as text.
+        bare = re.sub(r"""^\s*[\[{]|[\]}]\s*$|['"]""", "", value)
+        return tuple(_parse_one(item) for item in bare.split(",") if item.strip())
     raise _not_an_accelerator(value)
 
 
 def _parse_one(value: object) -> Accelerator:
-    text = str(value).strip("'\" \t")
+    text = str(value).strip()
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             accelerator = Accelerator(parse_gpu(match["name"]), float(match.groupdict().get("count", 1)))

@@ -44,7 +44,7 @@ from typing import Any
 
 from ..module_utils import values
 from ..module_utils.node import gpus, network
-from ..module_utils.node.machine import Machine, NodeError, attempt, read_record, run_module
+from ..module_utils.node.machine import NOT_INSTALLED, TIMED_OUT, Machine, NodeError, attempt, read_record, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "network": {"type": "str"},
@@ -53,7 +53,6 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "gpus": {"type": "raw"},
     "timeout": {"type": "int"},
 }
-TIMED_OUT, NOT_INSTALLED = 124, 127
 
 
 def await_first_boot(machine: Machine) -> None:

@@ -63,8 +63,8 @@ def work(machine: Machine) -> dict[str, Any]:
             if not peers:
                 return {}
     raise NodeError(
-        f"cannot reach {len(peers)} peer(s): {', '.join(list(filter(None, obstacles))[:MAX_NAMED])}. Open the image's "
-        "or the cloud's own firewall between the nodes, or pick another network with node_network."
+        f"cannot reach {len(peers)} peer(s): {', '.join(list(filter(None, obstacles))[:MAX_NAMED])}. Open any other "
+        "firewall between the nodes, or pick another network with node_network."
     )
 
 

@@ -91,8 +91,13 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "timeout": {"type": "int"},
 }
 STAMP = FOLDER / "installed.json"
-UV = FOLDER / "uv/bin/uv"
+UV = FOLDER.with_name("uv") / "bin/uv"
 DOWNLOAD_TIMEOUT = 1800
+
+
+def as_user(user: pwd.struct_passwd) -> dict[str, Any]:
+    """Root must not run what Ray's user can rewrite."""
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
 
 
 def unpack(archive: str, folder: Path) -> Path:
@@ -131,8 +136,7 @@ def install(machine: Machine, user: pwd.struct_passwd, wheelhouse: Path | None, 
 
     def uv(*arguments: str) -> None:
         environment = {"HOME": user.pw_dir, "UV_PYTHON_INSTALL_DIR": str(FOLDER / "python"), "UV_NO_CACHE": "1"}
-        as_user = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
-        run(str(UV), *arguments, cwd=FOLDER, env=environment, timeout=DOWNLOAD_TIMEOUT, **as_user)
+        run(str(UV), *arguments, cwd=FOLDER, env=environment, timeout=DOWNLOAD_TIMEOUT, **as_user(user))
 
     if is_new_base:
         attempt("systemctl", "stop", SERVICE)
@@ -158,7 +162,7 @@ def work(machine: Machine) -> dict[str, Any]:
         machine.write(STAMP, json.dumps(wanted))
 
     address = read_record().get("address")
-    python = attempt(str(VENV / "bin/python"), "--version")
+    python = attempt(str(VENV / "bin/python"), "--version", **as_user(user))
     return {
         "address": address or network.choose(network.own_addresses(), "auto", params["private_ip"], None).ip,
         "gpu_count": gpus.count()[0],

@@ -87,18 +87,13 @@ def unfinished(cluster: Json) -> list[str]:
 
 
 def outcome(result: Json, planned: bool) -> list[str]:
-    cluster = result["cluster"]
-    steps = [f"  {action}" for action in result["actions"]] if planned else []
-    if planned:
-        title = (
-            f"Check mode: this would leave {cluster['name']} {cluster['state']}."
-            if steps
-            else "Check mode: nothing to do."
-        )
+    cluster, actions = result["cluster"], result["actions"]
+    name, state = cluster["name"], "gone" if cluster["state"] == "absent" else cluster["state"]
+    if not actions:
+        title = f"There is no cluster {name}." if state == "gone" else f"{name} is {state}; nothing to do."
     else:
-        title = f"{cluster['name']} is {'gone' if cluster['state'] == 'absent' else cluster['state']}."
-    details = [*_nodes(cluster), f"Cost: {dollars(cluster['hourly_cost'])}"] if cluster["nodes"] else []
-    return [title, *steps, *details]
+        title = f"Check mode: this would leave {name} {state}." if planned else f"{name} is {state}."
+    return [title, *([*_nodes(cluster), f"Cost: {dollars(cluster['hourly_cost'])}"] if cluster["nodes"] else [])]
 
 
 def status(clusters: Sequence[Json]) -> list[str]:
@@ -130,10 +125,7 @@ def offers(result: Json) -> list[str]:
 
 
 def job(host: str, result: Json) -> list[str]:
-    return [
-        f"[{host}] {''.join(char for char in line if char.isprintable() or char == chr(9))}"
-        for line in result["stdout_lines"]
-    ]
+    return [f"[{host}] {''.join(filter(str.isprintable, line.expandtabs()))}" for line in result["stdout_lines"]]
 
 
 REPORTS: dict[str, Callable[..., list[str]]] = {

@@ -17,7 +17,10 @@ LISTEN = """sudo systemd-run -q python3 -c '
 import socket, time
 servers = [socket.create_server(("", port)) for port in (8080, 9005, 7000)]
 time.sleep(999)'"""
-INSTALL = "sudo apt-get update -qq && sudo apt-get install -qq -y --no-install-recommends nftables iptables >/dev/null"
+INSTALL = (
+    "sudo apt-get update -qq && "
+    "sudo DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends {} >/dev/null"
+)
 
 
 def address(shell, host):
@@ -36,7 +39,7 @@ def test_the_firewall(full):
     # What Docker leaves on a node: a bridge with a container behind it, and a published port.
     full.ssh(
         head,
-        f"""{INSTALL} && {LISTEN} && sudo sh -ec '
+        f"""{INSTALL.format("iptables")} && {LISTEN} && sudo sh -ec '
         ip link add docker0 type bridge; ip address add 172.17.0.1/16 dev docker0; ip link set docker0 up
         ip netns add box; ip link add veth1 type veth peer name eth0 netns box; ip link set veth1 master docker0 up
         ip -n box address add 172.17.0.2/16 dev eth0; ip -n box link set eth0 up
@@ -97,9 +100,8 @@ for path, seconds in (("/var/lib/apt/lists/lock", 8), ("/var/lib/dpkg/lock-front
     full.playbook("up", **UP)
     assert full.ssh(head, "systemctl show --value -p SubState -p ExecMainStatus upgrades").split() == ["0", "exited"]
 
-    full.ssh(
-        worker, f"{INSTALL} && sudo iptables -A INPUT -p tcp ! --dport 22 -j REJECT --reject-with icmp-host-prohibited"
-    )
+    wall = "table ip wall { chain in { type filter hook input priority 0; tcp dport 23-7000 drop; }; }"
+    full.ssh(worker, f"sudo nft '{wall}'")
     assert "pair-head: cannot reach 1 peer(s): pair-worker-1" in full.playbook(
         "up", ok=False, node_reach_timeout=1, **UP
     )
@@ -107,3 +109,35 @@ for path, seconds in (("/var/lib/apt/lists/lock", 8), ("/var/lib/dpkg/lock-front
     play = full.write("play.yml", [{"hosts": "all", "gather_facts": False, "roles": ["gpufleet.cloud.node"]}])
     output = full.playbook(play, "-i", "gpufleet.yml", "--limit", "pair-head", ok=False)
     assert "cannot go on without pair-worker-1" in output
+
+
+def test_the_images_own_firewall_is_opened_and_kept(full):
+    full.rent(PAIR, {"name": "stranger", "accelerators": "L40"})
+    head, worker, stranger = full.hostvars().values()
+    # What Oracle's images bring: saved iptables rules on Ubuntu, and firewalld on Oracle Linux.
+    image_rules = [
+        "-A INPUT -m state --state RELATED,ESTABLISHED -j ACCEPT",
+        "-A INPUT -i lo -j ACCEPT",
+        "-A INPUT -p tcp -m tcp --dport 22 -j ACCEPT",
+        "-A INPUT -j REJECT --reject-with icmp-host-prohibited",
+    ]
+    add_rules = " && ".join(f"sudo iptables {rule}" for rule in image_rules)
+    full.ssh(head, f"{INSTALL.format('iptables-persistent')} && {add_rules} && sudo netfilter-persistent save")
+    full.ssh(worker, f"{INSTALL.format('firewalld')} && sudo systemctl start firewalld && sudo firewall-cmd --state")
+    targets = {address(full, head): worker, address(full, worker): head}
+
+    def open_to_peers_and_strangers():
+        return [full.ssh(host, SCAN.format(ip)).split() for ip, peer in targets.items() for host in (peer, stranger)]
+
+    full.playbook("run", job_command=LISTEN, **UP)
+    assert open_to_peers_and_strangers() == [["22"]] * 4
+    opened = [["22", "8080", "9005", "7000"], ["22", "9005"]] * 2
+    full.playbook("up", cluster_ports="9000-9010", **UP)
+    assert open_to_peers_and_strangers() == opened
+    assert set(changed_counts(full.playbook("up", **UP)).values()) == {0}
+
+    full.playbook("stop", **UP)
+    full.rent({"name": "pair"})
+    full.playbook("run", job_command=f"sudo systemctl is-system-running --wait; {LISTEN}", **UP)
+    assert open_to_peers_and_strangers() == opened
+    assert full.ssh(head, "sudo iptables -S INPUT").splitlines()[1:] == ["-A INPUT -j GPUFLEET", *image_rules]

@@ -152,3 +152,11 @@ def test_reap_removes_the_expired_alone(records):
 def test_the_demo_refuses_outside_the_sandbox(records):
     assert "make demo" in records.playbook("demo", ok=False, env={"GPUFLEET_SANDBOX_NODES": ""})
     assert records.fluidstack.requests == []
+
+
+def test_new_nodes_accept_the_private_key_that_was_chosen(light):
+    key = light.home / "team key.pem"
+    light.run("ssh-keygen", "-q", "-t", "ecdsa", "-N", "", "-f", key)
+    light.run("rm", f"{key}.pub")
+    light.playbook("up", cluster_ssh_private_key_file=str(key), **TRAIN | {"cluster_count": 1})
+    assert [saved.split()[0] for saved in light.fluidstack.keys.values()] == ["ecdsa-sha2-nistp256"]

@@ -53,7 +53,7 @@ def test_a_playbook_that_names_its_own_endpoint_ends_at_the_sandboxs_proxy(recor
     assert "Unable to connect to proxy" in records.tasks([task], ok=False)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
+@pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL], ids=["HUP", "TERM", "KILL"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_outlives_a_killed_sandbox(kind, ending):
     if kind == "full":

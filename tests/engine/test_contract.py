@@ -169,6 +169,7 @@ def test_creates_that_never_land_are_given_up(on):
     on.fault(CREATE, status=500, times=99)
     result = on.up_fails("unavailable", count=1)
     assert (len(sent(on.cloud, CREATE)), result["still_billing"]) == (3, [])
+    assert "Should one appear later" in result["warnings"]
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,8 @@ def parse(**params):
         ("accelerators", "8Xh100", "H100:8"),
         ("accelerators", "h100", "H100:1"),
         ("accelerators", {"H100": "8"}, "H100:8"),
+        ("accelerators", '{"H100": 8}', "H100:8"),
+        ("accelerators", "['H100:8', 'L4']", "H100:8 L4:1"),
         ("accelerators", "L4:0.5", "L4:0.5"),
         ("accelerators", ["a100-80gb:4", {"H100": 2}], "A100-80GB:4 H100:2"),
         ("accelerators", "H100:8,H200:8", "H100:8 H200:8"),

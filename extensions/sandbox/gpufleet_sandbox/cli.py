@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import os
 import signal
 import subprocess
 import sys
+import threading
 
 from . import sandbox
 from .control import set_stock
-from .nodes import full, image
 from .nodes.base import SandboxError
+
+SECONDS_TO_END = 10
 
 
 def main() -> int:
@@ -53,10 +56,8 @@ def _stock(text: str) -> tuple[str, int]:
 
 
 def _prepare() -> int:
-    if reason := full.obstacle():
-        raise SandboxError(f"full nodes cannot run here: {reason}")
-    image.ensure()
-    return 0
+    with sandbox.start("full"):
+        return 0
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -69,9 +70,28 @@ def _run(arguments: argparse.Namespace) -> int:
             command = subprocess.Popen(arguments.command, env=running.environment)
         except OSError as error:
             raise SandboxError(f"cannot run {arguments.command[0]}: {error.strerror}") from error
-        # The terminal sends Ctrl-C to the command as well, and a shell must be able to survive it.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda received, _: command.send_signal(received))
+        _pass_signals_on(command)
         status = command.wait()
     return status if status >= 0 else 128 - status
+
+
+def _pass_signals_on(command: subprocess.Popen[bytes]) -> None:
+    def pass_on(number: int, _: object) -> None:
+        if number == signal.SIGINT and _is_in_foreground():
+            return  # The terminal has sent Ctrl-C to the command as well.
+        command.send_signal(number)
+        # An interactive shell ignores these signals.
+        last_resort = threading.Timer(SECONDS_TO_END, command.kill)
+        last_resort.daemon = True
+        last_resort.start()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, pass_on)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import site
 import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -48,6 +49,8 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
     variables |= {
         MARKER_VARIABLE: str(folder),
         "HOME": str(home),
+        # Finds the Ansible that was installed beside the sandbox's Python.
+        "PATH": f"{os.environ.get('PATH', os.defpath)}:{Path(sys.executable).parent}",
         "PYTHONUSERBASE": site.getuserbase(),
         "ANSIBLE_PRIVATE_KEY_FILE": str(home / ".ssh/id_ed25519"),
         # With a $HOME that is not the account's, Ansible looks for an async job where it did not put it.

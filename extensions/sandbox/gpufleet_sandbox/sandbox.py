@@ -54,10 +54,13 @@ def start(kind: str, now: Callable[[], float] = time.time) -> Iterator[Sandbox]:
 def _nodes(kind: str, folder: Path, janitor: Janitor) -> Nodes:
     if kind == "records":
         return Nodes()
-    if kind == "auto" and (reason := full.obstacle()):
-        print(f"sandbox: using light nodes (SSH and jobs only), not full ones: {reason}", file=sys.stderr)
-    elif kind != "light":
-        return full.FullNodes(folder, janitor)
+    if kind != "light":
+        try:
+            return full.FullNodes(folder, janitor)
+        except SandboxError as error:
+            if kind == "full":
+                raise
+            print(f"sandbox: using light nodes (SSH and jobs only), because {error}", file=sys.stderr)
     from .nodes.light import LightNodes
 
     return LightNodes(folder)

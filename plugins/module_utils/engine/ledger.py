@@ -115,6 +115,11 @@ class Ledger:
         cutoff = self._run.clock.now() - LISTING_GRACE_SECONDS
         late = [unit for unit, ordered_at in self._awaited.values() if ordered_at <= cutoff and not self._operations]
         self._forget(tuple(unit.mark.rank for unit in late))
+        if any(not unit.cloud_id for unit in late):
+            self._run.warn(
+                f"{self._driver.name}: a create got no answer, and no node appeared within {LISTING_GRACE_SECONDS}s. "
+                f"Should one appear later, status will show it with the launch id {self._run.launch_id}."
+            )
         return late
 
     def resend(self, lost: list[Unit]) -> None:

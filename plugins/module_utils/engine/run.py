@@ -68,7 +68,9 @@ class Run:
 
     @property
     def still_billing(self) -> list[Unit]:
-        return [unit for units in self.last_seen.values() for unit in units] + self.unlisted
+        listed = [unit for units in self.last_seen.values() for unit in units]
+        ids = {unit.cloud_id for unit in listed}
+        return listed + [unit for unit in self.unlisted if unit.cloud_id not in ids]
 
 
 class Waiter:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import packages
+from . import image_firewall, packages
 from .machine import MANAGED, Machine, attempt, read, run
 from .network import LOCAL_INTERFACES
 
@@ -21,20 +21,20 @@ Description=gpufleet.cloud firewall
 DefaultDependencies=no
 Wants=network-pre.target
 Before=network-pre.target
-# The distribution's service empties every table when it starts or reloads.
-After=local-fs.target nftables.service
-PartOf=nftables.service
-ReloadPropagatedFrom=nftables.service
+# These empty the tables when they start or reload.
+After=local-fs.target {loaders}
+PartOf={loaders}
+ReloadPropagatedFrom={loaders}
 
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart={nft} -f {rules}
-ExecReload={nft} -f {rules}
+{commands}
 
 [Install]
 WantedBy=sysinit.target nftables.service
 """
+RULE_LOADERS = "nftables.service netfilter-persistent.service iptables.service ufw.service"
 
 
 @dataclass(frozen=True)
@@ -116,16 +116,22 @@ def install(machine: Machine, policy: Policy, lock_timeout: float) -> None:
     rules = ruleset(policy)
 
     def loaded() -> str:
-        return attempt(nft, "list", "table", "inet", "gpufleet").stdout
+        return attempt(nft, "list", "table", "inet", "gpufleet").stdout + image_firewall.iptables_view()
 
     if read(RULES) != rules and not machine.check_mode:
         # Rules that the kernel refuses must never replace the file that the next boot loads.
         run(nft, "--check", "-f", "-", input=rules)
-    is_new = machine.write(RULES, rules)
-    machine.install_service(SERVICE, UNIT.format(nft=nft, rules=RULES))
+    machine.write(RULES, rules)
+    peers, commands = sorted(set(policy.peers)), [f"{nft} -f {RULES}"]
+    if image_firewall.open_iptables(machine, peers, policy.ports):
+        commands.append(image_firewall.LOAD_IPTABLES)
+    lines = "\n".join(f"{key}={command}" for key in ("ExecStart", "ExecReload") for command in commands)
+    machine.install_service(SERVICE, UNIT.format(commands=lines, loaders=RULE_LOADERS))
     if not machine.check_mode:
         before = loaded()
         # Loading is atomic and keeps connections, so do it always, and compare to see whether anything had drifted.
         run("systemctl", "reload-or-restart", SERVICE)
-        if loaded() != before and not is_new:
-            machine.change("reload the firewall")
+        if loaded() != before:
+            machine.change("load the firewall")
+    # Last, so that nothing is opened before our own rules stand.
+    image_firewall.open_firewalld(machine, peers, policy.ports)

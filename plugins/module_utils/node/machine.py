@@ -20,6 +20,7 @@ from ..errors import FleetError
 RECORD = Path("/etc/gpufleet/node.json")
 RECORD_FORMAT = 1
 MANAGED = "Managed by gpufleet.cloud: changes here are overwritten."
+TIMED_OUT, NOT_INSTALLED = 124, 127  # Exit statuses, as a shell gives them.
 
 
 class NodeError(Exception):
@@ -94,9 +95,9 @@ def attempt(*command: str, timeout: float = 120, **options: Any) -> subprocess.C
             command, stdout=subprocess.PIPE, text=True, errors="replace", timeout=timeout, check=False, **options
         )
     except FileNotFoundError:
-        return subprocess.CompletedProcess(command, 127, f"{command[0]} is not installed")
+        return subprocess.CompletedProcess(command, NOT_INSTALLED, f"{command[0]} is not installed")
     except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(command, 124, f"no answer within {timeout:g}s")
+        return subprocess.CompletedProcess(command, TIMED_OUT, f"no answer within {timeout:g}s")
 
 
 def run(*command: str, **options: Any) -> str:

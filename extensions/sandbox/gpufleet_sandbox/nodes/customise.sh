@@ -6,7 +6,7 @@ set -eu
 mkdir -p /srv/debs/partial
 apt-get update
 apt-get install --yes --download-only --no-install-recommends -o Dir::Cache::Archives=/srv/debs \
-    iptables nftables python3-pip
+    firewalld iptables iptables-persistent nftables python3-pip
 (cd /srv/debs && rm -rf partial lock && apt-ftparchive packages . >Packages)
 echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list
 echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/throw-away-disk

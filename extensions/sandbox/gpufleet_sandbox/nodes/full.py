@@ -6,8 +6,10 @@ import contextlib
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from ..janitor import Janitor, remove_cgroup
@@ -93,6 +95,16 @@ class FullMachine(Machine):
             self._nodes.network.plug(self._serial, process.pid)
             process.stdin.write(b"plugged\n")
 
+    def await_ssh_banner(self) -> bool:
+        """The relay accepts before sshd does, so an open port proves nothing."""
+        deadline = time.monotonic() + 30
+        while self._process and self._process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(OSError), socket.create_connection((self.ssh_host, self.ssh_port), 5) as ssh:
+                if ssh.recv(4) == b"SSH-":
+                    return True
+            time.sleep(0.05)
+        return False
+
     def power_off(self) -> None:
         if self._process:
             pid = self._process.pid
@@ -126,6 +138,20 @@ class FullNodes(Nodes):
         self.cgroup.mkdir()
         self.network = Network()
         self._machines: list[FullMachine] = []
+        self._boot_one_on_trial()
+
+    def _boot_one_on_trial(self) -> None:
+        """Kernels and containers refuse mounts in too many ways to check for each."""
+        machine = FullMachine(self, 0, MachineSpec("ubuntu", (), "", 0, private_network=True))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.network.close)
+            try:
+                machine.power_on()
+                if not machine.await_ssh_banner():
+                    raise SandboxError("full nodes cannot run here: a trial node did not boot")
+            finally:
+                machine.destroy()
+            on_failure.pop_all()
 
     def create(self, spec: MachineSpec) -> Machine:
         machine = FullMachine(self, next(self._serials), spec)

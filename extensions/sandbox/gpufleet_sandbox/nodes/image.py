@@ -15,7 +15,7 @@ import yaml
 
 from .base import STAND_IN_NVIDIA_SMI, SandboxError
 
-PACKAGES = "systemd,systemd-sysv,dbus,openssh-server,sudo,python3,iproute2,procps,apt-utils,ca-certificates"
+PACKAGES = "systemd,systemd-sysv,dbus,openssh-server,sudo,python3,iproute2,netbase,procps,apt-utils,ca-certificates"
 PYTHON_VERSION = "3.11"
 CUSTOMISE = Path(__file__).with_name("customise.sh")
 RAY_DEFAULTS = Path(__file__).resolve().parents[4] / "roles/ray/defaults/main.yml"
