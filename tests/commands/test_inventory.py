@@ -81,7 +81,7 @@ def test_options_and_constructed_groups(fleet):
         ssh_user="ml",
         ssh_private_key_file="~/key",
         compose={"slots": "gpufleet_accelerator_count * 2"},
-        groups={"late": "gpufleet_rank > 0 and slots == 16"},
+        groups={"late": "gpufleet_rank > 0 and slots | int == 16"},
         keyed_groups=[{"key": "gpufleet_region", "prefix": "region"}],
     )
     host = listing["_meta"]["hostvars"]["metal-worker-1.hyperbolic"]
@@ -97,7 +97,8 @@ def test_options_and_constructed_groups(fleet):
 
 def test_nodes_that_are_not_ready(fleet):
     fleet.fluidstack.set_status(fleet.fluidstack.billing()[0], "failed")
-    assert "big-train-head (failed)" in fleet.run("ansible-inventory", "-i", fleet.inventory_file(), "--graph")
+    graph = fleet.run("ansible-inventory", "-i", fleet.inventory_file(), "--graph")
+    assert "big-train-head (failed)" in " ".join(graph.split())
     assert "big-train-head" not in fleet.hostvars()
     listing = fleet.inventory(include_not_ready=True, address="private")
     assert listing["not_ready"] == listing["cloud_fluidstack"]

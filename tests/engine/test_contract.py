@@ -98,6 +98,7 @@ def test_absent_waits_until_the_nodes_are_gone(on):
     on.cloud.change_seconds = 100
     result = on.down()
     assert (result["removed"], result["cluster"]["state"], on.nodes()) == (created, "absent", 0)
+    assert any(f"waiting for {on.name} to remove" in line for line in result["progress"])
     again = on.down()
     assert not again["changed"]
     assert on.name in again["warnings"]

@@ -15,6 +15,8 @@ from .run import Waiter, in_parallel, name_nodes
 
 # A resent write can be refused because the first one landed, so one refusal proves nothing.
 REFUSALS_BEFORE_GIVING_UP = 2
+# The change was announced a moment ago, so a short wait needs no line of its own.
+QUIET_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class _Pursuit:
         self._refusals: Counter[str] = Counter()
 
     def see_through(self, units: list[Unit]) -> None:
-        ids = {unit.cloud_id for unit in units}
+        clock = self._waiter.run.clock
+        began, ids = clock.now(), {unit.cloud_id for unit in units}
         # Before the first listing, so that a cloud which cannot list still gets the deletes.
         self._send(units)
         for listing in self._waiter.listings():
@@ -96,8 +99,13 @@ class _Pursuit:
             if all(map(self._is_hopeless, units)):
                 raise combined([self._errors[unit.cloud_id] for unit in units])
             self._send(units)
+            if clock.now() - began >= QUIET_SECONDS:
+                self._waiter.status(f"waiting for {self._waiter.driver.name} to {self._goal(units)}")
         fault = next((self._errors[unit.cloud_id] for unit in units if unit.cloud_id in self._errors), None)
-        raise self._waiter.timeout(f"{self._change.verb} {name_nodes(units)}{self._change.detail}", fault)
+        raise self._waiter.timeout(self._goal(units), fault)
+
+    def _goal(self, units: list[Unit]) -> str:
+        return f"{self._change.verb} {name_nodes(units)}{self._change.detail}"
 
     def _is_hopeless(self, unit: Unit) -> bool:
         return self._refusals[unit.cloud_id] >= REFUSALS_BEFORE_GIVING_UP
@@ -113,9 +121,6 @@ class _Pursuit:
                 self._errors[unit.cloud_id] = result
                 self._refusals[unit.cloud_id] += result.kind is not Kind.UNAVAILABLE
                 self._waiter.status(result.problem)
-        self._waiter.status(
-            f"waiting for {driver.name} to {self._change.verb} {name_nodes(units)}{self._change.detail}"
-        )
 
     def _advance(self, unit: Unit) -> None:
         if unit.cloud_id in self._accepted:
