@@ -9,7 +9,7 @@
         name: gpufleet.cloud.cluster
         tasks_from: find
       vars:
-        cluster_own_groups: true
+        _cluster_own_groups: true
         cluster_await_ssh: false
 
 - name: Run the job

@@ -25,7 +25,7 @@
         tasks_from: converge
       vars:
         _cluster_state: present
-        cluster_own_groups: true
+        _cluster_own_groups: true
         cluster_await_ssh: false
 
     - name: Show the plan
@@ -87,15 +87,16 @@
             cluster: "{{ _up_cluster }}"
             hosts: "{{ hostvars['localhost']._cluster_selection.hosts }}"
             dashboard_port: "{{ ray_dashboard_port if _up_engine == 'ray' else none }}"
-          when: gpufleet_role == 'head'
+          when: gpufleet_role == 'head' and not ansible_check_mode
 
       rescue:
-        - name: Say that the cluster still bills
+        - name: Say that the cluster still bills # noqa: run-once[task]
           gpufleet.cloud.report:
             kind: unfinished
             cluster: "{{ _up_cluster }}"
-          when: gpufleet_role == 'head'
+          run_once: true
 
-        - name: Fail the run
+        - name: Fail the run # noqa: run-once[task]
           ansible.builtin.fail:
             msg: The cluster is rented but not ready.
+          run_once: true

@@ -17,7 +17,7 @@ class ActionModule(ActionBase):
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        options = cluster_variables(self._templar, task_vars or {}, (*hosts.OPTIONS, "name", "own_groups"))
+        options = cluster_variables(self._templar, task_vars or {}, (*hosts.OPTIONS, "name"))
         try:
             access = hosts.Access.parse(options)
             if "clusters" not in self._task.args:
@@ -50,7 +50,9 @@ class ActionModule(ActionBase):
 
         # Named after these very nodes, so it can hold no host of the user's and none that has been removed.
         members = "".join(host.name + host.variables["gpufleet_id"] for host in found)
-        group = f"_gpufleet_{hashlib.sha256(members.encode()).hexdigest()[:10]}" if options.get("own_groups") else None
+        group = (
+            f"_gpufleet_{hashlib.sha256(members.encode()).hexdigest()[:10]}" if self._task.args["own_groups"] else None
+        )
         return {
             "group": group,
             "hosts": [

@@ -168,16 +168,18 @@ def runs_with(settings: str) -> bool:
 
 
 def is_listening(address: str, port: int) -> bool:
-    with socket.socket() as probe:
-        probe.settimeout(1)
-        return probe.connect_ex((address, port)) == 0
+    # Loopback too: behind NAT a node may not reach its own public address.
+    for host in ("127.0.0.1", address):
+        with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=1):
+            return True
+    return False
 
 
 def restart(machine: Machine, me: Member, head: Member) -> None:
     params = machine.params
     run("systemctl", "stop", SERVICE)
     ports = [*PORTS.values(), *([params["port"], params["dashboard_port"]] if me is head else [])]
-    if taken := [port for port in ports if is_listening("127.0.0.1", port) or is_listening(me["address"], port)]:
+    if taken := [port for port in ports if is_listening(me["address"], port)]:
         raise NodeError(f"Ray needs port {taken[0]}, on which another program listens.")
     run("systemctl", "start", SERVICE)
     for _ in polls(params["timeout"]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -125,7 +126,8 @@ def offers(result: Json) -> list[str]:
 
 
 def job(host: str, result: Json) -> list[str]:
-    return [f"[{host}] {''.join(filter(str.isprintable, line.expandtabs()))}" for line in result["stdout_lines"]]
+    uncoloured = (re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", line).expandtabs() for line in result["stdout_lines"])
+    return [f"[{host}] {''.join(filter(str.isprintable, line))}" for line in uncoloured]
 
 
 REPORTS: dict[str, Callable[..., list[str]]] = {

@@ -7,11 +7,13 @@ from typing import Any
 
 from ..module_utils.values import is_blank
 
+# Before ansible-core 2.19, `omit` is a string that starts like this. Later, templating drops the key.
+_OMITTED = "__omit_place_holder__"
+
 
 def cluster_variables(templar: Any, task_vars: Mapping[str, Any], options: Iterable[str]) -> dict[str, Any]:
-    defined = {
-        name: templar.template(task_vars[f"cluster_{name}"]) for name in options if f"cluster_{name}" in task_vars
-    }
-    # A launch id that came out empty must be refused, not dropped: without it the whole cluster would go.
+    raw = {name: task_vars[f"cluster_{name}"] for name in options if f"cluster_{name}" in task_vars}
+    defined = {name: value for name, value in templar.template(raw).items() if not str(value).startswith(_OMITTED)}
     given = {name: value for name, value in defined.items() if not is_blank(value)}
+    # A launch id that came out empty must be refused, not dropped: without it the whole cluster would go.
     return given | ({"only_launch": ""} if "only_launch" in defined.keys() - given.keys() else {})

@@ -1,5 +1,6 @@
 """The playbooks on light nodes, which need no privileges."""
 
+import dataclasses
 import json
 import re
 import shlex
@@ -73,8 +74,9 @@ def test_the_role_adds_hosts_exactly_as_the_plugin_does_and_jobs_tell_clusters_a
         for name, count in (("a", 2), ("b", 1))
     ]
     save = {"copy": {"dest": str(dump), "content": "{{ hostvars | dict2items | items2dict | to_json }}"}}
+    variables = {"cluster_accelerators": "{{ 'l40' | upper }}", "cluster_ttl": "{{ lifetime | default(omit) }}"}
     plays = [
-        {"hosts": "localhost", "gather_facts": False, "vars": {"cluster_accelerators": "L40"}, "tasks": [*rent, save]},
+        {"hosts": "localhost", "gather_facts": False, "vars": variables, "tasks": [*rent, save]},
         {
             "hosts": "gpufleet",
             "gather_facts": False,
@@ -160,3 +162,12 @@ def test_new_nodes_accept_the_private_key_that_was_chosen(light):
     light.run("rm", f"{key}.pub")
     light.playbook("up", cluster_ssh_private_key_file=str(key), **TRAIN | {"cluster_count": 1})
     assert [saved.split()[0] for saved in light.fluidstack.keys.values()] == ["ecdsa-sha2-nistp256"]
+
+
+def test_text_from_a_cloud_or_a_job_is_never_a_template(light):
+    light.rent({"name": "train", "accelerators": "H200:8"})
+    order = light.billing()[0].order
+    order["option"] = dataclasses.replace(order["option"], region="{{ 7*7 }}")
+    assert "up on hyperbolic/{{ 7*7 }}." in light.playbook("up", cluster_name="train", cluster_engine="none")
+    command = "{% raw %}echo '{{ 6*7 }}'{% endraw %} '{{ gpufleet_region }}'"
+    assert "[train-head] {{ 6*7 }} {{ 7*7 }}" in light.playbook("run", cluster_name="train", job_command=command)

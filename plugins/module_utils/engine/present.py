@@ -61,7 +61,8 @@ def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
                 or now > marks.launched_at(contest.latest_launch) + LIVE_LAUNCH_SECONDS
             ):
                 raise
-            run.clock.sleep(3)
+            run.progress(f"launch {contest.latest_launch} duplicates another; waiting for its run to withdraw")
+            run.clock.sleep(5)
     if home and plan:
         _complete(run.waiter(home), plan)
     else:

@@ -2,6 +2,7 @@
 - name: Describe the nodes as hosts
   gpufleet.cloud.select_nodes:
     clusters: "{{ _cluster_found }}"
+    own_groups: "{{ _cluster_own_groups | default(false) }}"
     planned: "{{ ansible_check_mode }}"
   register: _cluster_selection
 
