@@ -132,7 +132,7 @@ def test_a_row_that_leaves_between_two_pages_hides_no_other(on, world):
     on.cloud.page_size = 2
     leaving = on.cloud.billing()[0 if on.name == "fluidstack" else -1]
     world.once_before(on.name, LIST, lambda: on.cloud.records.pop(leaving.id), skip=1)
-    assert len(world.clusters()) == 3
+    assert {cluster["name"] for cluster in world.clusters()} == set("abcd") - {leaving.name[0]}
 
 
 @each_fault

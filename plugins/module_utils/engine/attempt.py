@@ -104,12 +104,8 @@ class Attempt:
         if missing:
             raise LookAgain("the launch that this run gave way to lacks some nodes")
         # The price can move between the offer and the create.
-        cost = hourly_cost(units)
-        if (
-            ledger.own
-            and len(held) == sum(len(unit.ranks) for unit in units)
-            and self._run.request.exceeds_ceiling(cost or 0)
-        ):
+        cost, has_duplicates = hourly_cost(units), len(held) < sum(len(unit.ranks) for unit in units)
+        if cost and ledger.own and not has_duplicates and self._run.request.exceeds_ceiling(cost):
             raise self._no_capacity(f"the nodes came at ${cost:.2f}/h, over max_hourly_cost")
 
     def _no_capacity(self, problem: str) -> FleetError:
@@ -117,8 +113,7 @@ class Attempt:
 
     def _units_elsewhere(self) -> list[Unit]:
         found = survey(self._others, self._run.observe)
-        for error in found.errors:
-            self._run.warn(f"Not checked for a second cluster of this name: {error}")
+        found.warn_of_unread_clouds(self._run)
         return [unit for units in found.answers.values() for unit in live(units)]
 
     def _settle_races(self, units: list[Unit]) -> bool:

@@ -80,8 +80,7 @@ def _find_home(run: Run, drivers: Sequence[Driver]) -> Driver | None:
     if not homes:
         found.complete()  # The cluster may be on the cloud that could not be read.
         return None
-    for error in found.errors:
-        run.warn(f"Not checked for a second cluster of this name: {error}")
+    found.warn_of_unread_clouds(run)
     return homes[0]
 
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from ..driver import Driver
 from ..errors import FleetError, Kind, combined, invalid
-from .run import in_parallel
+from .run import Run, in_parallel
 
 T = TypeVar("T")
 
@@ -23,6 +23,11 @@ class Survey(Generic[T]):
         if self.errors:
             raise combined(self.errors)
         return self.answers
+
+    def warn_of_unread_clouds(self, run: Run) -> None:
+        """For a run that has found its cluster, and so can do without the other clouds."""
+        for error in self.errors:
+            run.warn(f"Not checked for a second cluster of this name: {error}")
 
 
 def survey(drivers: Sequence[Driver], read: Callable[[Driver], T]) -> Survey[T]:

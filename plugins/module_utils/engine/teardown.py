@@ -24,8 +24,7 @@ def ensure_stopped(run: Run, drivers: Sequence[Driver]) -> None:
         raise invalid(f"could not stop {name}: there is no such cluster in {_accounts(drivers)}", "Check the name.")
     if len(homes) > 1:
         refuse_duplicates(live(run.before))
-    for error in found.errors:
-        run.warn(f"Not checked for a second cluster of this name: {error}")
+    found.warn_of_unread_clouds(run)
     driver = homes[0]
     units = live(found.answers[driver])
     changes.apply(run.waiter(driver), changes.STOP, plan_stop(run.request, units, driver.capabilities))
