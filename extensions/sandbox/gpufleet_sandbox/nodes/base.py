@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 STAND_IN_NVIDIA_SMI = Path(__file__).with_name("nvidia-smi")
+SSH_PORT = 22
 ASYNC_FOLDER = "async"  # Below the sandbox's folder, on the host and on full nodes alike.
 
 
 class SandboxError(Exception):
     """A failure that the person running the sandbox can act on."""
+
+
+@dataclass(frozen=True)
+class Disk:
+    device: str  # Its path on the node, such as /dev/disk/by-id/google-data.
+    key: str  # Names the backing store, which outlives the machine until `Nodes.drop_disk`.
+    size_gib: int
+    read_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,11 +31,20 @@ class MachineSpec:
     gpu_name: str
     gpu_count: int
     private_network: bool
+    public_address: bool = True  # Without one, only the jump host reaches it, at port 22 of `Machine.address`.
+    standard_port: bool = False  # The API reports no SSH port, so `Machine.ssh_host` must answer on port 22.
+    image_firewall: bool = False  # The image brings rules that reject all but SSH.
+    disks: tuple[Disk, ...] = ()
 
     @property
     def gpu_list(self) -> str:
         """The file that the stand-in nvidia-smi reads."""
         return f"{self.gpu_name}\n" * self.gpu_count
+
+
+def loopback_address(serial: int) -> str:
+    """Not 127.0.0.1, where a service of the user's may own the port."""
+    return f"127.1.{serial // 250}.{serial % 250 + 1}"
 
 
 class Machine:
@@ -46,6 +65,21 @@ class Machine:
     def destroy(self) -> None:
         """End every process and drop the disk."""
 
+    def new_public_address(self) -> None:
+        """Change `ssh_host`. The old address leads nowhere afterwards."""
+
+
+class RecordMachine(Machine):
+    def __init__(self, serials: Iterator[int], spec: MachineSpec) -> None:
+        serial = next(serials)
+        port = SSH_PORT if spec.standard_port or not spec.public_address else 20000 + serial
+        super().__init__(port, f"127.2.{serial // 250}.{serial % 250 + 1}")
+        self.ssh_host = loopback_address(serial)
+        self._serials = serials
+
+    def new_public_address(self) -> None:
+        self.ssh_host = loopback_address(next(self._serials))
+
 
 class Nodes:
     """Makes records: machines that only exist in the API."""
@@ -56,11 +90,10 @@ class Nodes:
         self._serials = itertools.count(1)
 
     def create(self, spec: MachineSpec) -> Machine:
-        serial = next(self._serials)
-        machine = Machine(20000 + serial, f"127.2.{serial // 250}.{serial % 250 + 1}")
-        # Not 127.0.0.1, where a service of the user's may own that port.
-        machine.ssh_host = f"127.1.{serial // 250}.{serial % 250 + 1}"
-        return machine
+        return RecordMachine(self._serials, spec)
+
+    def drop_disk(self, key: str) -> None:
+        """Delete a disk's backing store, if any machine has used it."""
 
     def close(self) -> None:
         """Destroy every machine."""
