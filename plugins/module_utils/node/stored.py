@@ -1,0 +1,23 @@
+"""JSON files on a node that carry a format number."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .machine import Machine, NodeError, read
+
+
+def load(path: Path, known_format: int) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(read(path) or "{}")
+    except ValueError:
+        raise NodeError(f"{path} is not JSON. Delete it and run again.") from None
+    if content.get("format", known_format) > known_format:
+        raise NodeError(f"a newer gpufleet.cloud wrote {path}. Upgrade the collection.")
+    return content
+
+
+def save(machine: Machine, path: Path, content: dict[str, Any]) -> None:
+    machine.write(path, json.dumps(content, indent=2, sort_keys=True) + "\n")
