@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -22,7 +23,8 @@ class ActionModule(ActionBase):
         started = reminded = time.monotonic()
         deadline = started + int(self._task.args["timeout"])
         # Ansible calls no sudo for a user who is root already.
-        become_root = "true" if self._get_remote_user() == "root" else "sudo -n true"
+        skips_sudo = self._get_remote_user() == "root" and not constants.BECOME_ALLOW_SAME_USER
+        become_root = "true" if skips_sudo else "sudo -n true"
         while True:
             try:
                 root = self._low_level_execute_command(become_root, sudoable=False)

@@ -106,9 +106,7 @@ def test_host_keys_follow_the_node_not_the_address(light):
 
     light.rent({"name": "train", "replace": [light.hostvars()["train-head"]["gpufleet_id"]]})
     (new,) = light.billing()[0].machines
-    new.power_off()
-    new.ssh_port = old.ssh_port
-    new.power_on()
+    new.inherit_address(old)
     light.playbook("run", cluster_name="train", job_command="id")
     assert [path.name for path in light.home.glob(".ssh/*known_hosts")] == ["gpufleet_known_hosts"]
 

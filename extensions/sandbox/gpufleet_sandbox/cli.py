@@ -11,6 +11,7 @@ import threading
 
 from . import sandbox
 from .control import set_stock
+from .nodes import image
 from .nodes.base import SandboxError
 
 SECONDS_TO_END = 10
@@ -19,7 +20,7 @@ SECONDS_TO_END = 10
 def main() -> int:
     arguments = _parser().parse_args()
     try:
-        return _prepare() if arguments.action == "prepare" else _run(arguments)
+        return _prepare(arguments) if arguments.action == "prepare" else _run(arguments)
     except SandboxError as error:
         print(f"sandbox: {error}", file=sys.stderr)
         return 2
@@ -32,7 +33,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="sandbox", description="Emulated GPU clouds on loopback, with real SSH nodes."
     )
     actions = parser.add_subparsers(dest="action", required=True)
-    actions.add_parser("prepare", help="build the image of full nodes, or say why they cannot run here")
+    prepare = actions.add_parser("prepare", help="build the image of full nodes, or say why they cannot run here")
+    prepare.add_argument("--with-torch", action="store_true", help="also install PyTorch, at /srv/torch on every node")
     run = actions.add_parser("run", help="run a command against the emulated clouds, then remove everything")
     run.add_argument("--nodes", choices=("auto", "full", "light", "records"), default="auto")
     run.add_argument("--boot-seconds", type=float, default=2, help="how long a new node stays pending (default 2)")
@@ -55,9 +57,11 @@ def _stock(text: str) -> tuple[str, int]:
     return pool, int(gpus)
 
 
-def _prepare() -> int:
+def _prepare(arguments: argparse.Namespace) -> int:
     with sandbox.start("full"):
-        return 0
+        if arguments.with_torch:
+            image.ensure_torch()
+    return 0
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from .clouds.base import Emulator
 from .janitor import MARKER_VARIABLE
-from .nodes.base import ASYNC_FOLDER
+from .nodes.base import ASYNC_FOLDER, JUMP_USER, Nodes
+from .nodes.doors import PROGRAMS
 
 CREDENTIAL_PREFIXES = (
     "GPUFLEET_",
@@ -44,13 +45,13 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
     for emulator in emulators:
         variables |= {f"GPUFLEET_{emulator.name.upper()}_ENDPOINT": emulator.url, **emulator.credentials()}
     # Even a playbook that names a real endpoint and key in its options gets nowhere.
-    proxies = {"http_proxy": dead_end, "https_proxy": dead_end, "no_proxy": "127.0.0.1,localhost"}
+    proxies = {"http_proxy": dead_end, "https_proxy": dead_end, "no_proxy": "127.0.0.1,localhost,.localhost"}
     variables |= proxies | {name.upper(): value for name, value in proxies.items()}
     variables |= {
         MARKER_VARIABLE: str(folder),
         "HOME": str(home),
-        # Finds the Ansible that was installed beside the sandbox's Python.
-        "PATH": f"{os.environ.get('PATH', os.defpath)}:{Path(sys.executable).parent}",
+        # The last entry finds the Ansible that was installed beside the sandbox's Python.
+        "PATH": f"{folder / PROGRAMS}:{os.environ.get('PATH', os.defpath)}:{Path(sys.executable).parent}",
         "PYTHONUSERBASE": site.getuserbase(),
         "ANSIBLE_PRIVATE_KEY_FILE": str(home / ".ssh/id_ed25519"),
         # With a $HOME that is not the account's, Ansible looks for an async job where it did not put it.
@@ -58,6 +59,15 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
         "NO_GCE_CHECK": "true",
     }
     return variables
+
+
+def connect_nodes(nodes: Nodes, variables: dict[str, str]) -> None:
+    jump_host = nodes.open_jump_host(Path(f"{variables['ANSIBLE_PRIVATE_KEY_FILE']}.pub").read_text().strip())
+    variables["GPUFLEET_SANDBOX_NODES"] = nodes.kind
+    variables["GPUFLEET_SANDBOX_JUMP_HOST"] = f"{JUMP_USER}@{jump_host.ssh_host}:{jump_host.ssh_port}"
+    if nodes.kind == "light":
+        # Ansible would skip the refusing sudo for a login called root, and let a role change the user's computer.
+        variables["ANSIBLE_BECOME_ALLOW_SAME_USER"] = "true"
 
 
 def start_agent(folder: Path, variables: dict[str, str]) -> subprocess.Popen[bytes]:

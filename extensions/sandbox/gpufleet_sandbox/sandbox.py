@@ -46,7 +46,8 @@ def start(kind: str, now: Callable[[], float] = time.time) -> Iterator[Sandbox]:
             clouds[emulator.name] = stack.enter_context(contextlib.closing(emulator(nodes, now)))
         control = stack.enter_context(contextlib.closing(Control(clouds)))
         variables = environment.build(folder, clouds.values(), dead_end=control.url)
-        variables |= {"GPUFLEET_SANDBOX_URL": control.url, "GPUFLEET_SANDBOX_NODES": nodes.kind}
+        variables["GPUFLEET_SANDBOX_URL"] = control.url
+        environment.connect_nodes(nodes, variables)
         stack.callback(stack.enter_context(environment.start_agent(folder, variables)).terminate)
         yield Sandbox(folder, nodes, clouds, variables)
 

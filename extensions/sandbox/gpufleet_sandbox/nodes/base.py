@@ -9,6 +9,8 @@ from pathlib import Path
 
 STAND_IN_NVIDIA_SMI = Path(__file__).with_name("nvidia-smi")
 SSH_PORT = 22
+FIRST_RECORD_PORT = 20000
+JUMP_USER = "jump"
 ASYNC_FOLDER = "async"  # Below the sandbox's folder, on the host and on full nodes alike.
 
 
@@ -47,6 +49,10 @@ def loopback_address(serial: int) -> str:
     return f"127.1.{serial // 250}.{serial % 250 + 1}"
 
 
+def private_address(serial: int) -> str:
+    return f"127.2.{serial // 250}.{serial % 250 + 1}"
+
+
 class Machine:
     """An address with nothing behind it. The other kinds of node add a computer."""
 
@@ -57,7 +63,7 @@ class Machine:
         self.address = address
 
     def power_on(self) -> None:
-        """Boot from the machine's disk."""
+        """Boot from the machine's disk, unless it is running."""
 
     def power_off(self) -> None:
         """End every process and keep the disk."""
@@ -72,13 +78,14 @@ class Machine:
 class RecordMachine(Machine):
     def __init__(self, serials: Iterator[int], spec: MachineSpec) -> None:
         serial = next(serials)
-        port = SSH_PORT if spec.standard_port or not spec.public_address else 20000 + serial
-        super().__init__(port, f"127.2.{serial // 250}.{serial % 250 + 1}")
-        self.ssh_host = loopback_address(serial)
+        port = SSH_PORT if spec.standard_port or not spec.public_address else FIRST_RECORD_PORT + serial
+        super().__init__(port, private_address(serial))
+        self.ssh_host = loopback_address(serial) if spec.public_address else self.address
         self._serials = serials
 
     def new_public_address(self) -> None:
-        self.ssh_host = loopback_address(next(self._serials))
+        if self.ssh_host != self.address:
+            self.ssh_host = loopback_address(next(self._serials))
 
 
 class Nodes:
@@ -91,6 +98,10 @@ class Nodes:
 
     def create(self, spec: MachineSpec) -> Machine:
         return RecordMachine(self._serials, spec)
+
+    def open_jump_host(self, public_key: str) -> Machine:
+        """Let that key in at the host through which nodes without a public address are reached."""
+        return Machine(FIRST_RECORD_PORT, private_address(0))
 
     def drop_disk(self, key: str) -> None:
         """Delete a disk's backing store, if any machine has used it."""

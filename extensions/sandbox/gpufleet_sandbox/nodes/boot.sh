@@ -1,7 +1,8 @@
 #!/bin/sh
 # PID 1 of a full node, in fresh namespaces: builds the root file system and becomes systemd.
 set -eu
-image=$1 disk=$2 address=$3 name=$4
+image=$1 disk=$2 address=$3 name=$4 torch=$5
+shift 5 # The rest are disks, as LOOP_DEVICE:MAJOR:MINOR:PATH.
 root=$disk/root
 
 echo namespaces-ready
@@ -26,6 +27,22 @@ mkdir "$root/dev/pts" "$root/dev/shm"
 mount -t devpts -o newinstance,ptmxmode=0666,mode=620,gid=5 devpts "$root/dev/pts"
 mount -t tmpfs -o mode=1777 tmpfs "$root/dev/shm"
 ln -s pts/ptmx "$root/dev/ptmx"
+mkdir "$root/dev/net"
+mknod -m 666 "$root/dev/net/tun" c 10 200 || true
+# Device files for the rented GPUs, which lead to /dev/null.
+gpus=$(grep -c . "$root/etc/sandbox-gpus" || true)
+for index in $(seq 0 $((gpus - 1))); do
+    mknod -m 666 "$root/dev/nvidia$index" c 1 3 || true
+done
+for attachment; do
+    echo "$attachment" | {
+        IFS=: read -r device major minor path
+        mknod -m 660 "$root$device" b "$major" "$minor"
+        mkdir -p "$root${path%/*}"
+        ln -s "$device" "$root$path"
+    }
+done
+[ ! -d "$torch" ] || mount --bind -o ro "$torch" "$root/srv/torch"
 
 cd "$root"
 mkdir -p .host

@@ -13,8 +13,10 @@ import time
 from pathlib import Path
 
 from ..janitor import Janitor, remove_cgroup
-from . import image
-from .base import ASYNC_FOLDER, Machine, MachineSpec, Nodes, SandboxError
+from . import first_boot, image
+from .base import ASYNC_FOLDER, JUMP_USER, SSH_PORT, Machine, MachineSpec, Nodes, SandboxError
+from .disks import Disks
+from .doors import Door, Doors
 from .network import Network, address_of
 
 BOOT = Path(__file__).with_name("boot.sh")
@@ -46,40 +48,41 @@ def _own_cgroup() -> Path | None:
 
 class FullMachine(Machine):
     def __init__(self, nodes: FullNodes, serial: int, spec: MachineSpec) -> None:
-        address = address_of(serial, private=spec.private_network)
-        super().__init__(nodes.network.relay_ssh(address), address)
+        address = address_of(serial, private=spec.private_network or not spec.public_address)
+        super().__init__(SSH_PORT, address)
+        self.ssh_host = address
         self._nodes = nodes
         self._serial = serial
         self._hostname = f"machine{serial}"
         self._disk = nodes.folder / self._hostname
         self._cgroup = nodes.cgroup / self._hostname
         self._process: subprocess.Popen[bytes] | None = None
-        self._write_disk(spec)
+        self._attachments = [nodes.disks.attach(disk) for disk in spec.disks]
+        self._door: Door | None = None
+        if spec.public_address:
+            self._move_to(nodes.doors.open_own() if spec.standard_port else nodes.doors.open_shared())
+        for name in ("work", "root"):
+            (self._disk / name).mkdir(parents=True)
+        first_boot.write(self._disk / "upper", nodes.image, self._hostname, spec, nodes.folder / ASYNC_FOLDER)
 
-    def _write_disk(self, spec: MachineSpec) -> None:
-        """Do what a cloud's first-boot agent would."""
-        etc = self._disk / "upper/etc"
-        for folder in (etc / "ssh/cloud-keys", etc / "tmpfiles.d", self._disk / "work", self._disk / "root"):
-            folder.mkdir(parents=True)
-        files = {
-            "hostname": f"{self._hostname}\n",
-            "hosts": f"127.0.0.1 localhost\n127.0.1.1 {self._hostname}\n",
-            "machine-id": f"{os.urandom(16).hex()}\n",
-            "tmpfiles.d/ansible-async.conf": f"d {self._nodes.folder / ASYNC_FOLDER} 1777\n",
-            "sandbox-gpus": spec.gpu_list,
-            f"ssh/cloud-keys/{spec.user}": "\n".join(spec.authorized_keys) + "\n",
-        }
-        for name, text in files.items():
-            (etc / name).write_text(text)
-        for path in [etc.parent, *etc.parent.rglob("*")]:
-            path.chmod(0o755 if path.is_dir() else 0o644)
-        host_key = etc / "ssh/ssh_host_ed25519_key"
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", host_key], check=True)
+    def _move_to(self, door: Door) -> None:
+        self._nodes.network.relay_ssh(door.listener, self.address)
+        if self._door:
+            self._nodes.network.end_relay(self._door.listener)
+        self._door, self.ssh_host, self.ssh_port = door, door.host, door.port
+
+    def new_public_address(self) -> None:
+        if self._door:
+            self._move_to(self._nodes.doors.open_own(self.ssh_port))
 
     def power_on(self) -> None:
+        if self._process and self._process.poll() is None:
+            return
+        self._cut_power()  # It may have shut itself down.
         self._cgroup.mkdir()
         in_cgroup = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(self._cgroup)]
         boot = ["sh", str(BOOT), str(self._nodes.image), str(self._disk), f"{self.address}/16", self._hostname]
+        boot += [str(image.torch_location()), *(attachment.boot_argument for attachment in self._attachments)]
         process = self._process = subprocess.Popen(
             [*in_cgroup, *UNSHARE, *boot],
             stdin=subprocess.PIPE,
@@ -105,16 +108,24 @@ class FullMachine(Machine):
             time.sleep(0.05)
         return False
 
+    def authorize(self, user: str, public_key: str) -> None:
+        Path(f"/proc/{self._systemd_pid()}/root/{first_boot.KEYS}/{user}").write_text(f"{public_key}\n")
+
+    def _systemd_pid(self) -> int:
+        assert self._process
+        return int(Path(f"/proc/{self._process.pid}/task/{self._process.pid}/children").read_text())
+
     def power_off(self) -> None:
         if self._process:
-            pid = self._process.pid
             with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
-                os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGRTMIN + SYSTEMD_HALT)
+                os.kill(self._systemd_pid(), signal.SIGRTMIN + SYSTEMD_HALT)
                 self._process.wait(timeout=10)
         self._cut_power()
 
     def destroy(self) -> None:
         self._cut_power()
+        for attachment in self._attachments:
+            attachment.close()
         shutil.rmtree(self._disk, ignore_errors=True)
 
     def _cut_power(self) -> None:
@@ -137,20 +148,16 @@ class FullNodes(Nodes):
         janitor.watch("cgroup", self.cgroup)
         self.cgroup.mkdir()
         self.network = Network()
-        self._machines: list[FullMachine] = []
-        self._boot_one_on_trial()
-
-    def _boot_one_on_trial(self) -> None:
-        """Kernels and containers refuse mounts in too many ways to check for each."""
-        machine = FullMachine(self, 0, MachineSpec("ubuntu", (), "", 0, private_network=True))
+        self.doors = Doors(folder)
+        self.disks = Disks(folder / "disks")
+        self._jump_host = FullMachine(self, 0, MachineSpec(JUMP_USER, (), "", 0, private_network=True))
+        self._machines = [self._jump_host]
+        # Its boot is the trial too: kernels and containers refuse mounts in too many ways to check for each.
         with contextlib.ExitStack() as on_failure:
-            on_failure.callback(self.network.close)
-            try:
-                machine.power_on()
-                if not machine.await_ssh_banner():
-                    raise SandboxError("full nodes cannot run here: a trial node did not boot")
-            finally:
-                machine.destroy()
+            on_failure.callback(self.close)
+            self._jump_host.power_on()
+            if not self._jump_host.await_ssh_banner():
+                raise SandboxError("full nodes cannot run here: a trial node did not boot")
             on_failure.pop_all()
 
     def create(self, spec: MachineSpec) -> Machine:
@@ -158,6 +165,13 @@ class FullNodes(Nodes):
         self._machines.append(machine)
         machine.power_on()
         return machine
+
+    def open_jump_host(self, public_key: str) -> Machine:
+        self._jump_host.authorize(JUMP_USER, public_key)
+        return self._jump_host
+
+    def drop_disk(self, key: str) -> None:
+        self.disks.file(key).unlink(missing_ok=True)
 
     def close(self) -> None:
         for machine in self._machines:

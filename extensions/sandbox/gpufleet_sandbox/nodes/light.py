@@ -13,7 +13,8 @@ from typing import Any
 import asyncssh
 
 from ..janitor import MARKER_VARIABLE, end_marked_processes
-from .base import STAND_IN_NVIDIA_SMI, Machine, MachineSpec, Nodes
+from .base import JUMP_USER, SSH_PORT, STAND_IN_NVIDIA_SMI, Machine, MachineSpec, Nodes, private_address
+from .doors import Doors
 from .loop import BackgroundLoop, copy_stream
 
 # A role that got root here would change the user's own computer.
@@ -21,10 +22,11 @@ REFUSING_SUDO = "#!/bin/sh\necho 'sudo: light sandbox nodes have no root access'
 
 
 class LightMachine(Machine):
-    def __init__(self, loop: BackgroundLoop, folder: Path, spec: MachineSpec) -> None:
-        super().__init__(0, "127.0.0.1")
-        self._loop = loop
-        self._folder = folder
+    def __init__(self, nodes: LightNodes, serial: int, spec: MachineSpec) -> None:
+        super().__init__(SSH_PORT, "127.0.0.1" if spec.public_address else private_address(serial))
+        self._nodes = nodes
+        self._loop = nodes.loop
+        self._folder = folder = nodes.folder / f"machine{serial}"
         self._home = folder / "home"
         self._spec = spec
         self.host_key = asyncssh.generate_private_key("ssh-ed25519")
@@ -32,6 +34,12 @@ class LightMachine(Machine):
         self._connections: list[asyncssh.SSHServerConnection] = []
         self._path = f"{folder}/bin:/usr/bin:/bin"
         self._write_disk()
+        self._door = nodes.doors.open_own() if spec.standard_port and spec.public_address else nodes.doors.open_shared()
+        if spec.public_address:
+            self.ssh_host, self.ssh_port = self._door.host, self._door.port
+        else:
+            self.ssh_host = self.address
+            nodes.private_ports[self.address] = self._door.port
 
     def _write_disk(self) -> None:
         programs = self._folder / "bin"
@@ -45,19 +53,39 @@ class LightMachine(Machine):
         (self._home / ".profile").write_text(f"export PATH='{self._path}'\n")
 
     def power_on(self) -> None:
-        self._loop.run(self._listen())
+        if not self._server:
+            self._loop.run(self._listen())
 
     def power_off(self) -> None:
         self._loop.run(self._hang_up())
         end_marked_processes(self._folder)
 
+    def new_public_address(self) -> None:
+        if self._spec.public_address:
+            was_on = self._server is not None
+            self._loop.run(self._hang_up())
+            old, self._door = self._door, self._nodes.doors.open_own(self.ssh_port)
+            old.listener.close()
+            self.ssh_host = self._door.host
+            if was_on:
+                self.power_on()
+
+    def inherit_address(self, other: LightMachine) -> None:
+        """Take over the address of a machine that is gone, as in a cloud that recycles them."""
+        self.power_off()
+        self._door = other._door
+        self.ssh_host, self.ssh_port = other.ssh_host, other.ssh_port
+        self.power_on()
+
     def destroy(self) -> None:
         if self._folder.exists():
             self.power_off()
+            self._door.listener.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     async def _listen(self) -> None:
         user, connections = self._spec.user, self._connections
+        private_ports = self._nodes.private_ports
         keys = asyncssh.import_authorized_keys("\n".join(self._spec.authorized_keys))
 
         class OneUserServer(asyncssh.SSHServer):
@@ -72,9 +100,13 @@ class LightMachine(Machine):
             def public_key_auth_supported(self) -> bool:
                 return True
 
+            def connection_requested(self, dest_host: str, dest_port: int, orig_host: str, orig_port: int) -> Any:
+                if dest_port != SSH_PORT or dest_host not in private_ports:
+                    return False
+                return self.connection.forward_connection("127.0.0.1", private_ports[dest_host])
+
         self._server = await asyncssh.listen(
-            self.ssh_host,
-            self.ssh_port,
+            sock=self._door.listening(),
             config=None,
             server_factory=OneUserServer,
             server_host_keys=[self.host_key],
@@ -84,11 +116,11 @@ class LightMachine(Machine):
             encoding=None,
             gss_host=None,
         )
-        self.ssh_port = self._server.get_port()
 
     async def _hang_up(self) -> None:
         if self._server:
             self._server.close()
+            self._server = None
         while self._connections:
             self._connections.pop().abort()
 
@@ -130,12 +162,20 @@ class LightNodes(Nodes):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._folder = folder
-        self._loop = BackgroundLoop()
+        self.folder = folder
+        self.loop = BackgroundLoop()
+        self.doors = Doors(folder)
+        self.private_ports: dict[str, int] = {}  # Where the nodes without a public address really listen.
         self._machines: list[LightMachine] = []
 
     def create(self, spec: MachineSpec) -> Machine:
-        machine = LightMachine(self._loop, self._folder / f"machine{next(self._serials)}", spec)
+        return self._boot(next(self._serials), spec)
+
+    def open_jump_host(self, public_key: str) -> Machine:
+        return self._boot(0, MachineSpec(JUMP_USER, (public_key,), "", 0, private_network=True))
+
+    def _boot(self, serial: int, spec: MachineSpec) -> Machine:
+        machine = LightMachine(self, serial, spec)
         self._machines.append(machine)
         machine.power_on()
         return machine
@@ -143,4 +183,4 @@ class LightNodes(Nodes):
     def close(self) -> None:
         for machine in self._machines:
             machine.destroy()
-        self._loop.close()
+        self.loop.close()

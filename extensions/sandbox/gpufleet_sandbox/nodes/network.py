@@ -10,7 +10,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from .base import SandboxError
+from .base import SSH_PORT, SandboxError
 from .loop import BackgroundLoop, copy_stream
 
 CLONE_NEWNET = 0x40000000
@@ -40,7 +40,7 @@ class Network:
             f"address add {PUBLIC_PREFIX}.0.1/16 dev bridge0",
             "link set bridge0 up",
         )
-        self._relays: list[asyncio.Server] = []
+        self._relays: dict[socket.socket, asyncio.Server] = {}
         self._loop = BackgroundLoop()
         self._loop.run(self._enter_namespace())
 
@@ -53,26 +53,23 @@ class Network:
             f"link set node{pid} master bridge0 up",
         )
 
-    def relay_ssh(self, address: str) -> int:
-        """Return a loopback port of the host that leads to port 22 of `address`."""
-        listener = socket.create_server(("127.0.0.1", 0))
+    def relay_ssh(self, listener: socket.socket, address: str) -> None:
+        """Have a socket of the host lead to port 22 of `address`."""
 
         async def relay(client_reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
             with contextlib.closing(client), contextlib.suppress(OSError, asyncio.CancelledError):
-                node_reader, node = await asyncio.open_connection(address, 22)
+                node_reader, node = await asyncio.open_connection(address, SSH_PORT)
                 await asyncio.gather(_forward(client_reader, node), _forward(node_reader, client))
 
-        self._relays.append(self._loop.run(asyncio.start_server(relay, sock=listener)))
-        return int(listener.getsockname()[1])
+        self._relays[listener] = self._loop.run(asyncio.start_server(relay, sock=listener))
+
+    def end_relay(self, listener: socket.socket) -> None:
+        self._loop.run(_close(self._relays.pop(listener)))
 
     def close(self) -> None:
-        self._loop.run(self._close_relays())
+        self._loop.run(_close(*self._relays.values()))
         self._loop.close()
         self._holder.communicate()
-
-    async def _close_relays(self) -> None:
-        for relay in self._relays:
-            relay.close()
 
     async def _enter_namespace(self) -> None:
         # setns moves the calling thread alone: from here on the loop's new sockets are on the bridge.
@@ -85,6 +82,11 @@ class Network:
         done = subprocess.run(ip, input="\n".join(commands), text=True, capture_output=True, check=False)
         if done.returncode:
             raise SandboxError(f"the nodes' network could not be set up: {done.stderr.strip()}")
+
+
+async def _close(*relays: asyncio.Server) -> None:
+    for relay in relays:
+        relay.close()
 
 
 async def _forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,0 +1,62 @@
+"""What a cloud's first-boot agent would write on a full node's disk."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from pathlib import Path
+
+from .base import STAND_IN_NVIDIA_SMI, MachineSpec
+
+KEYS = "etc/ssh/cloud-keys"
+NEW_USER_ID = 1001
+IMAGE_RULES = """\
+*filter
+:INPUT ACCEPT [0:0]
+:FORWARD ACCEPT [0:0]
+:OUTPUT ACCEPT [0:0]
+-A INPUT -m state --state RELATED,ESTABLISHED -j ACCEPT
+-A INPUT -p icmp -j ACCEPT
+-A INPUT -i lo -j ACCEPT
+-A INPUT -p tcp -m state --state NEW -m tcp --dport 22 -j ACCEPT
+-A INPUT -j REJECT --reject-with icmp-host-prohibited
+-A FORWARD -j REJECT --reject-with icmp-host-prohibited
+COMMIT
+"""
+
+
+def write(root: Path, image: Path, hostname: str, spec: MachineSpec, async_folder: Path) -> None:
+    files = {
+        "etc/hostname": f"{hostname}\n",
+        "etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {hostname}\n",
+        "etc/machine-id": f"{os.urandom(16).hex()}\n",
+        "etc/tmpfiles.d/ansible-async.conf": f"d {async_folder} 1777\n",
+        "etc/sandbox-gpus": spec.gpu_list,
+        f"{KEYS}/{spec.user}": "\n".join(spec.authorized_keys) + "\n",
+        "usr/bin/nvidia-smi": STAND_IN_NVIDIA_SMI.read_text(),
+        **_account(image, spec.user),
+    }
+    if spec.image_firewall:
+        files["etc/iptables/rules.v4"] = IMAGE_RULES
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    for path in [root, *root.rglob("*")]:
+        path.chmod(0o755 if path.is_dir() or path.parent.name == "bin" else 0o644)
+    host_key = root / "etc/ssh/ssh_host_ed25519_key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", host_key], check=True)
+
+
+def _account(image: Path, user: str) -> dict[str, str]:
+    """The files that add a login user with sudo, unless the image has that user."""
+    if f"\n{user}:" in "\n" + (image / "etc/passwd").read_text():
+        return {}
+    lines = {
+        "etc/passwd": f"{user}:*:{NEW_USER_ID}:{NEW_USER_ID}::/home/{user}:/bin/bash\n",
+        "etc/group": f"{user}:*:{NEW_USER_ID}:\n",
+    }
+    return {
+        **{name: (image / name).read_text() + line for name, line in lines.items()},
+        "etc/sudoers.d/login-user": f"#{NEW_USER_ID} ALL=(ALL) NOPASSWD: ALL\n",
+        "etc/tmpfiles.d/login-user.conf": f"d /home/{user} 755 {NEW_USER_ID} {NEW_USER_ID}\n",
+    }
