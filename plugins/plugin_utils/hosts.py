@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import re
 import shlex
@@ -13,11 +14,12 @@ from typing import Any
 
 from ..module_utils import settings, values
 from ..module_utils.errors import FleetError, Kind, invalid, printable
+from .login_key import ansibles_key_file
 
 Json = Mapping[str, Any]
 
 OPTIONS = ("address", "hostname_suffix", "ssh_jump_host", "ssh_private_key_file", "ssh_user")
-_JUMP = r"([A-Za-z0-9_][\w.-]*@)?([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?"
+_JUMP = r"(?:([A-Za-z0-9_][\w.-]*)@)?([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:]+\])(?::([0-9]{1,5}))?"
 _NODE_FIELDS = (
     "id",
     "rank",
@@ -62,16 +64,39 @@ class Access:
 
     def ssh_options(self, node_id: str) -> str:
         """Trust follows the node's id: a recycled address is a new host, and a changed key is refused."""
-        known_hosts = f'"{self.known_hosts_file}"' if " " in self.known_hosts_file else self.known_hosts_file
         options = [
             f"HostKeyAlias={node_id}",
-            f"UserKnownHostsFile={known_hosts}",
+            f"UserKnownHostsFile={_ssh_path(self.known_hosts_file)}",
             "StrictHostKeyChecking=accept-new",
             "CheckHostIP=no",
             "ServerAliveInterval=30",
-            *([f"ProxyJump={self.jump_host}"] if self.jump_host else []),
+            *self._through(self.jump_host.split(",") if self.jump_host else []),
         ]
         return " ".join(f"-o {shlex.quote(option)}" for option in options)
+
+    def _through(self, hops: Sequence[str]) -> list[str]:
+        """A ProxyCommand, because ProxyJump hands none of the command line's options to the jump."""
+        if not hops:
+            return []
+        ((user, host, port),) = re.findall(_JUMP, hops[-1])
+        key_file = self.private_key_file or ansibles_key_file()
+        options = [
+            # ssh trusts both files, and adds a new host to the first.
+            f"UserKnownHostsFile={_ssh_path(self.known_hosts_file)} ~/.ssh/known_hosts",
+            "StrictHostKeyChecking=accept-new",
+            "PasswordAuthentication=no",
+            *([f"IdentityFile={_ssh_path(key_file)}"] if key_file else []),
+            *([f"User={user}"] if user else []),
+            *([f"Port={port}"] if port else []),
+            *self._through(hops[:-1]),
+        ]
+        command = shlex.join(["ssh", *(word for option in options for word in ("-o", option))])
+        return [f"ProxyCommand={command.replace('%', '%%')} -W '[%h]:%p' {host.strip('[]')}"]
+
+
+def _ssh_path(path: str) -> str:
+    escaped = path.replace("%", "%%")
+    return f'"{escaped}"' if re.search(r"[\s']", path) else escaped
 
 
 @dataclass(frozen=True)
@@ -133,10 +158,14 @@ def _host(cluster: Json, node: Json, access: Access) -> InventoryHost:
         "gpufleet_cluster": cluster["name"],
         **{f"gpufleet_{field}": cluster[field] for field in ("cloud", "region", "zone", "expires_at")},
         **{f"gpufleet_{field}": node[field] for field in _NODE_FIELDS},
-        "gpufleet_volumes": [],
+        "gpufleet_volumes": node.get("volumes", []),
         "gpufleet_head": f"{cluster['name']}-head{suffix}",
-        "gpufleet_managed_by": "gpufleet",
+        "gpufleet_managed_by": cluster.get("managed_by", "gpufleet"),
     }
+    if access.jump_host:
+        # Ansible shares connections by address, and nodes behind two jump hosts can have the same one.
+        digest = hashlib.sha256(str(node["id"]).encode()).hexdigest()[:10]
+        variables["ansible_control_path"] = f"%(directory)s/{digest}-%%r"
     return InventoryHost(node["name"] + suffix, groups, variables, not_ready)
 
 

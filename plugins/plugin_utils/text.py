@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import ansible.template
 
 if hasattr(ansible.template, "trust_as_template"):
@@ -18,6 +20,10 @@ else:
 
 
 def as_data(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {key: as_data(member) for key, member in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [as_data(member) for member in value]
     if not isinstance(value, str):
         return value
     return _mark(value, "{" in value or value.startswith("#jinja2"))

@@ -92,7 +92,7 @@ def test_options_and_constructed_groups(fleet):
         f"{fleet.home}/key",
         "metal-head.hyperbolic",
     )
-    assert host["ansible_ssh_common_args"].endswith("-o ProxyJump=me@gate:2222")
+    assert host["ansible_ssh_common_args"].count("-o User=me -o Port=2222 -W") == 1
 
 
 def test_nodes_that_are_not_ready(fleet):
