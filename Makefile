@@ -12,7 +12,7 @@ NODES ?= auto
 
 # The cheapest offer gets 16 GPUs, so that it runs out after two of the three nodes.
 demo: .venv/.runtime system-packages
-	@ANSIBLE_STDOUT_CALLBACK=gpufleet.cloud.brief $(SANDBOX) run --nodes $(NODES) \
+	@ANSIBLE_STDOUT_CALLBACK=gpufleet.cloud.brief $(SANDBOX) run --nodes $(NODES) --clouds fluidstack,hyperbolic \
 		--stock fluidstack/CANADA/H100_SXM5_80GB=16 -- ansible-playbook gpufleet.cloud.demo
 
 # Without its start-up files, which could put real credentials back.
@@ -36,13 +36,13 @@ pytest: .venv/.development image
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 molecule: .venv/.development system-packages
-	@if $(SANDBOX) prepare; then \
+	@if $(SANDBOX) prepare --with-torch; then \
 		ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections" $(SANDBOX) run --nodes full -- \
 			sh -c 'cd extensions && exec ../tests/guard/guarded molecule test'; \
 	else echo "SKIPPED: Molecule, which needs full nodes."; [ "$$CI" != true ]; fi
 
 image: .venv/.runtime system-packages
-	@$(SANDBOX) prepare || { echo "SKIPPED: the tests on full nodes."; [ "$$CI" != true ]; }
+	@$(SANDBOX) prepare --with-torch || { echo "SKIPPED: the tests on full nodes."; [ "$$CI" != true ]; }
 
 system-packages:
 	@PYTHON="$(PYTHON)" scripts/system-packages.sh

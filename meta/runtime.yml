@@ -2,20 +2,38 @@
 requires_ansible: ">=2.16.0"
 action_groups:
   all:
+    - account_info
     - cluster
     - cluster_info
+    - cudo_instances
     - fluidstack_instances
+    - gcp_instances
     - hyperbolic_instances
+    - image
+    - oci_instances
     - offer_info
+    - reap_clouds
 plugin_routing:
   modules:
+    account_info:
+      action_plugin: gpufleet.cloud.controller
     cluster:
       action_plugin: gpufleet.cloud.controller
     cluster_info:
       action_plugin: gpufleet.cloud.controller
+    cudo_instances:
+      action_plugin: gpufleet.cloud.controller
     fluidstack_instances:
+      action_plugin: gpufleet.cloud.controller
+    gcp_instances:
       action_plugin: gpufleet.cloud.controller
     hyperbolic_instances:
       action_plugin: gpufleet.cloud.controller
+    image:
+      action_plugin: gpufleet.cloud.controller
+    oci_instances:
+      action_plugin: gpufleet.cloud.controller
     offer_info:
+      action_plugin: gpufleet.cloud.controller
+    reap_clouds:
       action_plugin: gpufleet.cloud.controller

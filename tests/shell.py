@@ -23,10 +23,10 @@ def need_full_nodes():
 
 
 @contextlib.contextmanager
-def open_shell(kind):
+def open_shell(kind, clouds=("fluidstack", "hyperbolic")):
     if kind == "full":
         need_full_nodes()
-    with sandbox.start(kind) as running:
+    with sandbox.start(kind, names=clouds) as running:
         for cloud in running.clouds.values():
             cloud.boot_seconds = cloud.change_seconds = 0.1
         yield Shell(running)
@@ -39,7 +39,7 @@ def changed_counts(output):
 class Shell:
     def __init__(self, running):
         self.clouds = running.clouds
-        self.fluidstack, self.hyperbolic = running.clouds["fluidstack"], running.clouds["hyperbolic"]
+        self.fluidstack, self.hyperbolic = running.clouds.get("fluidstack"), running.clouds.get("hyperbolic")
         self.home = Path(running.environment["HOME"])
         self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1"}
 

@@ -2,26 +2,29 @@
 
 import base64
 import re
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import Clock
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import operations
+from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import listing, operations
+from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.reaping import Reaper
 from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_lifecycle, parse_wishes
-from gpufleet_sandbox.clouds.base import Record
+from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_guards, parse_lifecycle, parse_wishes
+from gpufleet_sandbox.clouds import start_emulator
 from gpufleet_sandbox.clouds.server import Fault
 from gpufleet_sandbox.nodes.base import Nodes
-from gpufleet_sandbox.sandbox import EMULATORS
+from profiles import PROFILES
+from profiles.base import copy_record
 
-CLOUDS = [emulator.name for emulator in EMULATORS]
-# The requests that faults aim at.
-CREATE = r"^POST (/instances|/v2/on-demand/rentals)$"
-LIST = r"^GET (/instances|/v2/on-demand/rentals/active)$"
-DELETE = r"^DELETE /instances/|/terminate$"
-OFFERS = r"configurations$|rental-options$"
-SAVE_KEY = r"^POST .*ssh.keys$"
+# The two clouds that the engine's own tests use, and the requests to them that faults aim at.
+CLOUDS = ["fluidstack", "hyperbolic"]
+CREATE, LIST, DELETE, OFFERS, SAVE_KEY = (
+    "|".join(getattr(PROFILES[name], request) for name in CLOUDS)
+    for request in ("create", "list", "delete", "offers", "save_key")
+)
 
 
 def public_key(seed=1):
@@ -30,7 +33,8 @@ def public_key(seed=1):
 
 
 def writes(emulator):
-    return [f"{request.method} {request.path}" for request in emulator.requests if request.method != "GET"]
+    lines = [f"{request.method} {request.path}" for request in emulator.requests if request.method != "GET"]
+    return [line for line in lines if not re.search(PROFILES[emulator.name].token or "^$", line)]
 
 
 def sent(emulator, pattern):
@@ -57,21 +61,24 @@ class FastClock(Clock):
 
 
 class World:
-    def __init__(self):
+    def __init__(self, names=CLOUDS):
         self.clock = FastClock()
-        nodes = Nodes()
-        self.clouds = {emulator.name: emulator(nodes, self.clock.now) for emulator in EMULATORS}
-        self.fluidstack, self.hyperbolic = self.clouds["fluidstack"], self.clouds["hyperbolic"]
+        self._folder = tempfile.TemporaryDirectory()
+        self.folder, nodes = Path(self._folder.name), Nodes()
+        self.clouds = {name: start_emulator(name, nodes, self.clock.now) for name in names}
+        self.fluidstack, self.hyperbolic = self.clouds.get("fluidstack"), self.clouds.get("hyperbolic")
+        self.after_run = lambda: None
         self.connection = {}
-        for name, cloud in self.clouds.items():
-            self.connection |= {f"{name}_endpoint": cloud.url, f"{name}_api_key": cloud.api_key}
+        for name, emulator in self.clouds.items():
+            self.connection |= PROFILES[name].connection(emulator, self.folder)
 
     def close(self):
         for cloud in self.clouds.values():
             cloud.close()
+        self._folder.cleanup()
 
     def drivers(self, **params):
-        return registry.connect(self.connection | params, self.clock)
+        return registry.connect(self.connection | params, self.clock, tolerant=params.get("state") == "absent")
 
     def converge(self, check=False, launch_id=None, **params):
         params = {"name": "train", "state": "present", "ssh_public_keys": public_key(), **params}
@@ -79,6 +86,7 @@ class World:
         run = Run(parse_lifecycle(params, self.clock.now()), self.clock, check, lines.append)
         run.launch_id = launch_id or run.launch_id
         result = operations.converge(run, self.drivers(**params))
+        self.after_run()
         self.clock.sleep(1)  # The next run's launch id must sort later.
         return {**result, "warnings": " ".join(run.warnings), "progress": lines}
 
@@ -93,14 +101,27 @@ class World:
         assert "internal error" not in result["msg"]
         return result
 
+    def describe(self, name=None, include_skypilot=False, **params):
+        return listing.describe(self.drivers(**params), name, include_skypilot=include_skypilot)
+
     def clusters(self, name=None, **params):
-        return operations.describe(self.drivers(**params), name)["clusters"]
+        return self.describe(name, **params)["clusters"]
+
+    def reap(self, check=False, **params):
+        reaper = Reaper(self.clock, check, lambda _: None, params.get("name"), parse_guards(params))
+        return {**reaper.reap(self.drivers(state="absent", **params)), "warnings": " ".join(reaper.warnings)}
 
     def offers(self, **params):
-        return operations.list_offers(self.drivers(**params), parse_wishes(params, self.clock.now()))
+        return listing.list_offers(self.drivers(**params), parse_wishes(params, self.clock.now()))
 
     def billing(self):
         return [record for cloud in self.clouds.values() for record in cloud.billing()]
+
+    def nodes(self):
+        return sum(record.size for record in self.billing())
+
+    def extras(self):
+        return [extra for cloud in self.clouds.values() for extra in cloud.extras()]
 
     def fault(self, cloud, on, **details):
         self.clouds[cloud].faults.append(Fault(on, **details))
@@ -111,9 +132,36 @@ class World:
         self.clouds[cloud].before_request = lambda request: trigger.strikes(request) and action()
 
     def copy_record(self, cloud, record, name):
-        """A machine like `record` that somebody else made."""
-        emulator = self.clouds[cloud]
-        copy = Record(f"copy-{len(emulator.records)}", name, record.status, record.pool, record.gpus, 0, record.order)
-        copy.machines, copy.started_at = record.machines, record.started_at
-        emulator.records[copy.id] = copy
-        return copy
+        return copy_record(self.clouds[cloud], record, name)
+
+
+class OneCloud(World):
+    """A world of one cloud, whose usual cluster is three nodes of eight H100s."""
+
+    def __init__(self, name):
+        super().__init__([name])
+        self.profile, self.emulator = PROFILES[name], self.clouds[name]
+        self.name = self.profile.cloud
+        self.can = self.drivers()[0].capabilities
+        self.wishes = {"count": 3, **self.profile.wishes}
+
+    def up(self, **params):
+        return self.succeed(**self.wishes | params)
+
+    def up_fails(self, kind, **params):
+        return self.fail(kind, **self.wishes | params)
+
+    def down(self, **params):
+        return self.succeed(state="absent", **params)
+
+    def down_fails(self, kind, **params):
+        return self.fail(kind, state="absent", **params)
+
+    def spoil(self, on, **details):
+        self.fault(self.emulator.name, on, **details)
+
+    def sent(self, pattern):
+        return sent(self.emulator, pattern)
+
+    def writes(self):
+        return writes(self.emulator)

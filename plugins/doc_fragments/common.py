@@ -7,13 +7,15 @@ options: {}
 requirements:
   - Python 3.10 or later
   - requests
+  - google-auth, for GCP
+  - oci, for OCI
 """
 
     CLOUDS = r"""
 options:
   clouds:
     description:
-      - The clouds to use, V(fluidstack) or V(hyperbolic), in any letter case. Each needs credentials.
+      - The clouds to use, of V(gcp), V(oci), V(cudo), V(fluidstack) and V(hyperbolic). Each needs credentials.
       - By default, all that have credentials.
     type: list
     elements: str
@@ -22,9 +24,22 @@ options:
     INFRA = r"""
 options:
   infra:
-    description: Where a new cluster may go, each as C(cloud[/region[/zone]]). An existing one is looked for everywhere.
+    description:
+      - Where a new cluster may go, each as C(cloud[/region[/zone]]), with V(*) for any.
+      - An existing one is looked for everywhere.
     type: list
     elements: str
+  alternatives:
+    description:
+      - Up to 16 variants of the request, any of which will do. Each is a mapping that overrides some of
+        C(accelerators), C(cpus), C(memory), C(instance_type), C(spot), C(image), C(disk_size), C(disk_tier),
+        C(network_tier), C(volumes), C(ports), C(labels), C(max_hourly_cost) and C(infra).
+    type: list
+    elements: dict
+  ordered:
+    description: Try O(alternatives) in the order given, not by price.
+    type: bool
+    default: false
 """
 
     REGION = r"""
@@ -48,6 +63,8 @@ options:
     description:
       - GPUs of each node, such as V(H100:8), V(8xH100), V(h100) (one), V(A100-80GB:4) or V(H100-SXM:8).
       - A mapping of model to count works too, and a list gives alternatives.
+      - V(H100) matches every form and size of that model. A TPU slice is named like V(tpu-v5litepod-16).
+      - With no hardware named at all, a launch takes the cheapest x86 node with 2 vCPUs, 8 GiB and no GPU.
     type: raw
   cpus:
     description: vCPUs of each node, as V(32) or, for at least that many, V(32+).
@@ -98,9 +115,10 @@ options:
     description:
       - V(present) creates missing ranks, starts stopped nodes, and waits until each runs and has an address.
       - V(stopped) stops the nodes and keeps their disks.
+      - V(extended) only moves the expiry, to O(expires_at) or to O(ttl) from now. It makes and starts nothing.
       - V(absent) deletes the nodes with their disks, and succeeds only once a listing shows them gone.
     type: str
-    choices: [present, stopped, absent]
+    choices: [present, stopped, extended, absent]
     default: present
   workers_only:
     description: Spare the head when stopping or removing.
@@ -122,7 +140,11 @@ options:
     type: list
     elements: str
   volumes:
-    description: Data disks. Neither FluidStack nor Hyperbolic takes them through this collection.
+    description:
+      - Up to 32 data disks, which the C(node) role mounts. Each has a C(name) and a C(path).
+      - With a C(size), a disk that does not exist is made, one for each node, as C(<name>-<rank>).
+      - The other fields are C(tier), C(type) (V(network) or V(instance)), C(mode) (V(read_write) or V(read_only))
+        and C(auto_delete). Without the last, a disk outlives the cluster.
     type: list
     elements: dict
   allowed_cidrs:
@@ -132,7 +154,9 @@ options:
     description: Address ranges that may reach SSH. Where the cloud has no firewall, the C(node) role enforces it.
     type: raw
   ttl:
-    description: A lifetime such as V(90m), V(8h) or V(2d). It dates a cluster that has no date, and never moves one.
+    description:
+      - A lifetime such as V(90m), V(8h) or V(2d). It dates a cluster that has no date.
+      - Only with O(state=extended) does it move a date, and then never forward.
     type: str
   expires_at:
     description: Sets or moves the expiry, as in V(2030-01-31T18:00:00Z). It is rounded up to a whole minute.

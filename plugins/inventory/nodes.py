@@ -41,11 +41,14 @@ options:
     description: Also list nodes that do not run or have no address, in C(not_ready) and not in C(head) or C(worker).
     type: bool
     default: false
+  include_skypilot:
+    description: Also list the clusters that SkyPilot made, with C(gpufleet_managed_by) set to V(skypilot).
+    type: bool
+    default: false
 extends_documentation_fragment:
   - gpufleet.cloud.common
   - gpufleet.cloud.common.clouds
-  - gpufleet.cloud.fluidstack
-  - gpufleet.cloud.hyperbolic
+  - gpufleet.cloud.connection
   - ansible.builtin.constructed
   - ansible.builtin.inventory_cache
 """
@@ -59,6 +62,7 @@ keyed_groups:
 """
 
 import hashlib
+from functools import partial
 from typing import Any
 
 from ansible.errors import AnsibleParserError
@@ -67,7 +71,7 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructa
 from ..module_utils import values
 from ..module_utils.clock import Clock
 from ..module_utils.clouds import registry
-from ..module_utils.engine.operations import list_clusters
+from ..module_utils.engine.listing import list_clusters
 from ..module_utils.errors import FleetError
 from ..plugin_utils import hosts
 from ..plugin_utils.text import as_data
@@ -116,14 +120,16 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
     def _clusters(self, path: str, *, may_read_cache: bool) -> list[dict[str, Any]]:
         options = {name: self._templated(name) for name in ("clouds", *registry.connection_options())}
         drivers = registry.connect(options, Clock())
+        include_skypilot = self.get_option("include_skypilot")
+        read = partial(list_clusters, drivers, None, with_accounts=False, include_skypilot=include_skypilot)
         if not self.get_option("cache"):
-            return list_clusters(drivers, None, with_accounts=False)
+            return read()
         # Ansible's own key ignores the options and the account. The rest of the options apply after the cache.
-        accounts = hashlib.sha256("".join(driver.fingerprint for driver in drivers).encode()).hexdigest()[:16]
-        key = f"{self.get_cache_key(path)}_{accounts}"
+        accounts = repr([include_skypilot, *((driver.name, driver.fingerprint) for driver in drivers)])
+        key = f"{self.get_cache_key(path)}_{hashlib.sha256(accounts.encode()).hexdigest()[:16]}"
         clusters: list[dict[str, Any]] | None = self.cache.get(key) if may_read_cache else None
         if clusters is None:
-            clusters = self.cache[key] = list_clusters(drivers, None, with_accounts=False)
+            clusters = self.cache[key] = read()
         return clusters
 
     def _add(self, host: hosts.InventoryHost) -> None:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import ClassVar
+from functools import cached_property
+from typing import NoReturn
 
+from .errors import FleetError
 from .marks import Mark
-from .model import Host, Offer, Place, Resource, State, Unit
+from .model import Host, Image, Offer, Place, Resource, State, Unit
 from .request import Request
+from .volumes import DISK_TIERS
 
 # A write that the cloud finishes later. It answers whether it is done, and raises FleetError if it failed.
 Operation = Callable[[], bool]
@@ -22,13 +25,21 @@ class Ports(Enum):
     UPDATABLE = "updatable"
 
 
+class StoppedBilling(Enum):
+    DISKS = "for their disks"
+    REDUCED = "at a lower rate"
+    FULL = "in full"
+    UNKNOWN = "at a rate that it does not publish"
+
+
 @dataclass(frozen=True)
 class Capabilities:
     max_name_length: int
     stop: bool = False
-    bills_when_stopped: bool = False
+    stopped_billing: StoppedBilling = StoppedBilling.UNKNOWN
     spot: bool = False
-    images: bool = False
+    images: bool = False  # Boots an image of the user's choice.
+    makes_images: bool = False
     disk_size: bool = False
     disk_tiers: tuple[str, ...] = ()
     volumes: bool = False
@@ -39,14 +50,25 @@ class Capabilities:
     cloud_side_expiry: bool = False
     rewritable_marks: bool = False
     max_ssh_keys: int | None = None
+    tells_account: bool = True
     batch_size: int = 1  # Nodes that one create call may ask for.
     concurrency: int = 8
     wait_timeout: int = 1800
+    why_not: Mapping[str, str] = field(default_factory=dict)  # By option, such as spot: why the cloud lacks it.
+
+
+@dataclass(frozen=True)
+class Login:
+    """Where the credentials came from, in words that reveal none."""
+
+    source: str
+    expires: bool = False  # They cannot be renewed without the user.
+    expires_at: float | None = None
 
 
 @dataclass(frozen=True)
 class Order:
-    """New nodes to make. `request` has the keys, and the image and ports inherited from the cluster, filled in."""
+    """New nodes to make. `request` has the keys, the count and what is inherited from the cluster filled in."""
 
     request: Request
     offer: Offer
@@ -68,6 +90,7 @@ class Order:
             hosts=(Host(),) * size,
             hardware=self.offer.hardware,
             hourly_cost=None if cost is None else cost * size,
+            self_destructs=self.offer.self_destructs,
         )
 
 
@@ -91,10 +114,16 @@ class Step:
 class Driver(ABC):
     """Made once per run. Methods raise FleetError, and may be called from several threads."""
 
-    name: ClassVar[str]
-    capabilities: ClassVar[Capabilities]
+    name: str
+    capabilities: Capabilities
     # Changes with the endpoint and the credentials, and reveals neither. Keys the inventory cache.
     fingerprint: str
+    login: Login
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """For the result: what the driver had to do without, such as prices."""
+        return []
 
     @abstractmethod
     def identities(self) -> tuple[str, ...]:
@@ -106,15 +135,22 @@ class Driver(ABC):
 
     @abstractmethod
     def offers(self, request: Request) -> list[Offer]:
-        """What can be rented now. The engine filters; `request` only helps to ask the cloud for less."""
+        """What can be rented now. The engine filters; `request` helps to ask for less, and to size flexible types.
+
+        Leave in the GPUs that were not asked for: near misses come from them. Look up here whatever `objection`
+        needs. An error rules the cloud out.
+        """
 
     @abstractmethod
     def objection(self, request: Request, offer: Offer) -> str | None:
-        """Why this one offer cannot honour the request, beyond what the capabilities say."""
+        """Why this one offer cannot honour the request, beyond what the capabilities say. No request."""
 
     @abstractmethod
-    def preparations(self, request: Request, place: Place, order: Order | None) -> list[Step]:
-        """The steps still needed, in order, found with reads alone. `order` is None when no node is to be made."""
+    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
+        """The steps still needed, in order, found with reads alone. `units` are the cluster's present ones.
+
+        Called with the order before nodes are made. Called without one when they all run, and on every later run.
+        """
 
     @abstractmethod
     def create(self, order: Order) -> Receipt:
@@ -123,6 +159,21 @@ class Driver(ABC):
     @abstractmethod
     def terminate(self, unit: Unit) -> Operation | None:
         """A unit that is already gone is no error."""
+
+    def inherit(self, request: Request, model: Unit) -> Request:
+        """The request for more nodes like `model`: what it leaves out is copied. The engine copies the hardware."""
+        ports = model.open_ports or None if request.ports is None else request.ports
+        return replace(request, image=request.image or model.image, ports=ports)
+
+    def mismatch(self, request: Request, unit: Unit) -> str | None:
+        """How an existing unit differs from a request, beyond its hardware, as in "it has no volume data"."""
+        if request.image and unit.image and request.image != unit.image:
+            return f"it runs the image {unit.image}, not {request.image}"
+        return None
+
+    def skypilot_units(self) -> list[Unit]:
+        """The machines that SkyPilot made, each with a mark from the `skypilot` module."""
+        return []
 
     def stop(self, unit: Unit) -> Operation | None:
         """Needed with the capability `stop`."""
@@ -136,10 +187,53 @@ class Driver(ABC):
         """Needed with the capability `rewritable_marks`."""
         raise NotImplementedError
 
+    def groups(self, cluster: str | None) -> Sequence[Resource]:
+        """The marked resources that make nodes, and so go before them, in the order in which they can be deleted."""
+        return ()
+
     def resources(self, cluster: str | None) -> Sequence[Resource]:
-        """The marked resources besides nodes, in the order in which they can be deleted."""
+        """The marked resources that go after the nodes, in order. Neighbours of one kind are deleted side by side."""
         return ()
 
     def delete_resource(self, resource: Resource) -> Operation | None:
-        """Needed where `resources` lists any."""
+        """Needed where `groups` or `resources` lists any. One that is gone is no error; one in use is a conflict."""
         raise NotImplementedError
+
+    def images(self, name: str) -> list[Image]:
+        """The account's images of this name, ours or not. This and the next two go with `makes_images`."""
+        raise NotImplementedError
+
+    def imaging(self, head: Unit, name: str, mark: Mark) -> Step:
+        """The step that starts an image of the head's boot disk, with a warning of what that does to the head."""
+        raise NotImplementedError
+
+    def delete_image(self, image: Image) -> Operation | None:
+        raise NotImplementedError
+
+
+class Unreachable(Driver):
+    """Stands for a cloud whose credentials or libraries are not in order, so that it counts as unread, not as empty."""
+
+    # It objects to no option, so that its own error is the one that the user sees.
+    capabilities = Capabilities(
+        max_name_length=24,
+        spot=True,
+        images=True,
+        makes_images=True,
+        disk_size=True,
+        disk_tiers=DISK_TIERS,
+        volumes=True,
+        labels=True,
+        fast_network=True,
+    )
+    fingerprint = ""
+
+    def __init__(self, name: str, error: FleetError, *, has_credentials: bool = True) -> None:
+        self.name = name
+        self.error = FleetError(error.kind, error.problem, error.next_step, cloud=name)
+        self.has_credentials = has_credentials
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise self.error
+
+    identities = units = offers = objection = preparations = create = terminate = images = _refuse

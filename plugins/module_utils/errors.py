@@ -21,12 +21,12 @@ class Kind(str, Enum):
 class Scope(Enum):
     """How much a failed launch rules out for the rest of the failover."""
 
-    OFFER = "offer"
-    REGION = "region"
+    ZONE = "zone"  # For that GPU.
+    REGION = "region"  # For that model of GPU.
     CLOUD = "cloud"
 
 
-_USUAL_SCOPE = {Kind.CAPACITY: Scope.OFFER, Kind.TIMEOUT: Scope.OFFER, Kind.QUOTA: Scope.REGION}
+_USUAL_SCOPE = {Kind.CAPACITY: Scope.ZONE, Kind.TIMEOUT: Scope.ZONE, Kind.QUOTA: Scope.REGION}
 
 
 class FleetError(Exception):

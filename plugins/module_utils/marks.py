@@ -19,7 +19,8 @@ _PACKED = re.compile(
     r"(?P<cluster>[a-z][a-z0-9-]*)-g(?P<format>[1-9])(?P<launch>[0-9a-z]{8})(?P<expiry>[0-9a-z]{5})"
     r"(?:-(?P<rank>0|[1-9][0-9]{0,2}))?"
 )
-_LABEL_PREFIX = "gpufleet-"
+LABEL_PREFIX = "gpufleet-"
+OWNER_LABEL = f"{LABEL_PREFIX}owner"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Mark:
             "rank": self.rank,
             "expires": self.expires_at or 0,
         }
-        return {_LABEL_PREFIX + name: str(value) for name, value in fields.items()}
+        return {LABEL_PREFIX + name: str(value) for name, value in fields.items()}
 
 
 def unpack(name: object, *, with_rank: bool) -> Mark | None:
@@ -61,8 +62,8 @@ def unpack(name: object, *, with_rank: bool) -> Mark | None:
 def from_labels(labels: Mapping[str, str] | None) -> Mark | None:
     found = labels or {}
     try:
-        cluster, launch_id = found[f"{_LABEL_PREFIX}cluster"], found[f"{_LABEL_PREFIX}launch"]
-        rank, expires_at, version = (int(found[_LABEL_PREFIX + name]) for name in ("rank", "expires", "format"))
+        cluster, launch_id = found[f"{LABEL_PREFIX}cluster"], found[f"{LABEL_PREFIX}launch"]
+        rank, expires_at, version = (int(found[LABEL_PREFIX + name]) for name in ("rank", "expires", "format"))
     except (KeyError, TypeError, ValueError):
         return None
     mark = Mark(cluster, launch_id, rank, expires_at or None, version)

@@ -11,6 +11,9 @@ from typing import Any
 from . import values
 from .gpus import Gpu
 from .marks import Mark
+from .volumes import Mount
+
+ANY_CLOUD = "*"
 
 
 class State(str, Enum):
@@ -34,9 +37,14 @@ class Place:
     def __str__(self) -> str:
         return "/".join(filter(None, (self.cloud, self.region, self.zone)))
 
+    def is_on(self, cloud: str) -> bool:
+        return self.cloud in (cloud, ANY_CLOUD)
+
     def contains(self, other: Place) -> bool:
-        pairs = ((self.cloud, other.cloud), (self.region, other.region), (self.zone, other.zone))
-        return all(mine is None or mine.lower() == (theirs or "").lower() for mine, theirs in pairs)
+        pairs = ((self.region, other.region), (self.zone, other.zone))
+        return self.is_on(other.cloud) and all(
+            mine is None or mine.lower() == (theirs or "").lower() for mine, theirs in pairs
+        )
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Hardware:
     cpus: float | None = None
     memory: float | None = None
     spot: bool = False
+    is_arm: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,11 @@ class Unit:
     open_ports: tuple[values.PortRange, ...] = ()
     is_whole_cluster: bool = False  # No node can join or leave it.
     is_disposable: bool = False  # The cloud shows that it never ran, or was preempted for good.
+    mounts: tuple[Mount, ...] = ()
+    self_destructs: bool = False  # The cloud itself deletes it at its expiry.
+    why_no_stop: str | None = None  # Where the cloud can stop other units.
+    why_no_redate: str | None = None  # Where the cloud can move other units' expiry.
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)  # The driver's own notes.
 
     @property
     def ranks(self) -> range:
@@ -124,17 +138,36 @@ class Offer:
     hourly_cost: float | None  # Of one node.
     unit_size: int | None = None  # Set where the cluster must be one unit of exactly this many nodes.
     details: Mapping[str, Any] = field(default_factory=dict, compare=False)  # The driver's own notes.
+    fixes_count: bool = False  # The hardware implies `unit_size`, as a TPU slice does, so `count` may be left out.
+    available: int | None = None  # Nodes in stock, where the cloud tells.
+    reserved: int = 0  # Free nodes in the account's reservations.
+    self_destructs: bool = False  # The cloud itself would delete the nodes at their expiry.
 
 
 @dataclass(frozen=True)
 class Resource:
-    """Something of a cluster's besides its nodes: a network, a firewall rule, a disk."""
+    """Something of a cluster's besides nodes. Its mark has the launch that made it, and the first rank it serves."""
 
-    kind: str
+    kind: str  # In words: network, firewall rule, disk.
     cloud_id: str
     mark: Mark
     place: Place
-    outlives_cluster: bool = False  # A data disk.
+    outlives_cluster: bool = False  # A data disk or an image.
+    belongs_to_rank: bool = False  # One node's disk, as against what all nodes share.
+    created_at: float | None = None
+    is_waiting: bool = False  # A queued order, which will bring nodes unless it is deleted.
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    cloud_id: str
+    reference: str  # What the `image` option takes to boot from it.
+    place: Place
+    mark: Mark | None  # None if it is not ours.
+    state: State  # RUNNING once nodes can boot from it.
+    size: float | None = None  # GiB of boot disk that it needs.
 
 
 def node_name(cluster: str, rank: int) -> str:

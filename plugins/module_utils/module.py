@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, _load_params
@@ -18,6 +19,27 @@ from .options import argument_spec
 from .request import parse_lifecycle
 
 
+@dataclass
+class Call:
+    """What a module's own code gets to work with."""
+
+    params: Mapping[str, Any]
+    check_mode: bool
+    clock: Clock = field(default_factory=Clock)
+    warnings: list[str] = field(default_factory=list)
+    drivers: list[Driver] = field(default_factory=list)
+
+    def connect(self, *, tolerant: bool = False) -> list[Driver]:
+        self.drivers = registry.connect(self.params, self.clock, tolerant=tolerant)
+        return self.drivers
+
+    def warn(self, messages: Iterable[str]) -> None:
+        self.warnings += messages
+
+    def cluster_name(self, option: str) -> str | None:
+        return values.text(self.params[option]) and values.cluster_name(self.params[option])
+
+
 def run_lifecycle(cloud: str | None = None) -> None:
     """The whole of a lifecycle module: for one cloud, or for whichever fits."""
     module = _make_module(f"{cloud}_instances" if cloud else "cluster")
@@ -26,7 +48,7 @@ def run_lifecycle(cloud: str | None = None) -> None:
         if cloud:
             params |= {"clouds": [cloud], "infra": [_infra(cloud, params)]}
         run = Run(parse_lifecycle(params, clock.now()), clock, module.check_mode, progress.write)
-        drivers = registry.connect(params, clock)
+        drivers = registry.connect(params, clock, tolerant=run.request.state != "present")
     except FleetError as error:
         _finish(module, {**operations.failure(error), "still_billing": []})
         return
@@ -38,13 +60,17 @@ def run_lifecycle(cloud: str | None = None) -> None:
     _finish(module, result)
 
 
-def run_query(name: str, query: Callable[[Sequence[Driver], Mapping[str, Any]], dict[str, Any]]) -> None:
-    """The whole of a module that only reads."""
+def run_module(name: str, work: Callable[[Call], dict[str, Any]]) -> None:
+    """The whole of any other cloud module."""
     module = _make_module(name)
+    call = Call(module.params, module.check_mode)
     try:
-        result = query(registry.connect(module.params, Clock()), module.params)
-    except FleetError as error:
+        result = work(call)
+    except Exception as error:  # noqa: BLE001 - a user gets a message, never a traceback
         result = operations.failure(error)
+    call.warn(warning for driver in call.drivers for warning in driver.warnings)
+    for warning in dict.fromkeys(call.warnings):
+        module.warn(warning)
     _finish(module, result)
 
 

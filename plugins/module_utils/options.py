@@ -10,7 +10,11 @@ Spec = dict[str, dict[str, Any]]
 
 # Most are `raw` or `str`: our parsers take what people type, blanks included, and give better messages.
 _CLOUDS: Spec = {"clouds": {"type": "list", "elements": "str"}}
-_INFRA: Spec = {"infra": {"type": "list", "elements": "str"}}
+_INFRA: Spec = {
+    "infra": {"type": "list", "elements": "str"},
+    "alternatives": {"type": "list", "elements": "dict"},
+    "ordered": {"type": "bool", "default": False},
+}
 _REGION: Spec = {"region": {"type": "str"}, "zone": {"type": "str"}}
 _HARDWARE: Spec = {
     "count": {"type": "raw"},
@@ -28,7 +32,7 @@ _HARDWARE: Spec = {
 }
 _LIFECYCLE: Spec = {
     "name": {"type": "str", "required": True},
-    "state": {"type": "str", "choices": ["present", "stopped", "absent"], "default": "present"},
+    "state": {"type": "str", "choices": ["present", "stopped", "extended", "absent"], "default": "present"},
     "workers_only": {"type": "bool", "default": False},
     "only_launch": {"type": "str"},
     "only_expired": {"type": "bool", "default": False},
@@ -46,9 +50,20 @@ _LIFECYCLE: Spec = {
     "expect_account": {"type": "dict"},
     "wait_timeout": {"type": "raw"},
 }
+_IMAGE: Spec = {
+    "name": {"type": "str", "required": True},
+    "cluster": {"type": "str"},
+    "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
+    "expect_account": {"type": "dict"},
+    "wait_timeout": {"type": "raw"},
+}
 _BY_MODULE = {
     "cluster": _LIFECYCLE | _HARDWARE | _CLOUDS | _INFRA,
-    "cluster_info": _CLOUDS | {"name": {"type": "str"}},
+    "cluster_info": _CLOUDS | {"name": {"type": "str"}, "include_skypilot": {"type": "bool", "default": False}},
+    "account_info": _CLOUDS | {"expect_account": {"type": "dict"}},
+    "image": _CLOUDS | _IMAGE,
+    "reap_clouds": _CLOUDS
+    | {"name": {"type": "str"}, "expect_account": {"type": "dict"}, "wait_timeout": {"type": "raw"}},
     "offer_info": _HARDWARE | _CLOUDS | _INFRA,
     **{f"{cloud}_instances": _LIFECYCLE | _HARDWARE | _REGION for cloud in registry.CLOUDS},
 }

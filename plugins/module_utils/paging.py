@@ -1,8 +1,8 @@
-"""Reading a list by page number without missing a row."""
+"""Reading a paged list without missing a row."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -20,8 +20,23 @@ class Page(Generic[T]):
     is_last: bool | None = None  # None where the API does not say.
 
 
+def follow_tokens(cloud: str, action: str, fetch: Callable[[str | None], tuple[Iterable[T], str | None]]) -> list[T]:
+    """Every row of a list whose pages each name the next. An empty page ends nothing."""
+    rows: list[T] = []
+    token, seen = None, set()
+    for _ in range(MAX_PAGES):
+        page, token = fetch(token)
+        rows += page
+        if not token:
+            return rows
+        if token in seen:
+            raise FleetError(Kind.UNAVAILABLE, f"could not {action}: a page token repeats", "Run again.", cloud=cloud)
+        seen.add(token)
+    raise FleetError(Kind.UNAVAILABLE, f"could not {action}: the list runs past {MAX_PAGES} pages", cloud=cloud)
+
+
 def read_all(cloud: str, fetch: Callable[[int], Page[T]]) -> list[T]:
-    """Every row.
+    """Every row of a list that goes by page number.
 
     When a row leaves the list between two pages, the rest move up and one is skipped. So a pass
     of several requests counts only once a second pass shows that none of its rows has left.

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
+from datetime import datetime, timezone
 from typing import Any
 
 from .errors import printable
@@ -40,6 +42,15 @@ def number(value: object) -> float | None:
     except ValueError:
         return None
     return parsed if math.isfinite(parsed) and parsed >= 0 else None
+
+
+def moment(value: object) -> float | None:
+    """Of an RFC 3339 time. Python 3.10 reads neither its Z nor its nanoseconds."""
+    try:
+        parsed = datetime.fromisoformat(re.sub(r"\.[0-9]+", "", str(value)).replace("Z", "+00:00"))
+    except ValueError:
+        return None
+    return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp()
 
 
 def port(value: object) -> int | None:

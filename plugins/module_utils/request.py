@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from . import gpus, marks, ssh_keys, values
+from . import gpus, marks, ssh_keys, values, volumes
 from .errors import invalid, printable
 from .model import Hardware, Place
+from .volumes import DISK_TIERS, Volume
 
 MAX_COUNT = 1000
-DISK_TIERS = ("low", "medium", "high", "ultra", "best")
 # The states in which an option that picks nodes has a meaning. Ignoring one could delete more than was meant.
 _ONLY_IN_STATES = {
     "replace": ("present",),
@@ -20,6 +20,7 @@ _ONLY_IN_STATES = {
     "only_launch": ("absent",),
     "only_expired": ("absent",),
 }
+MAX_ALTERNATIVES = 16
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Request:
     disk_size: values.Amount | None = None
     disk_tier: str | None = None
     network_tier: str | None = None
-    volumes: tuple[Mapping[str, Any], ...] = ()
+    volumes: tuple[Volume, ...] = ()
     ports: tuple[values.PortRange, ...] | None = None
     allowed_cidrs: tuple[str, ...] | None = None
     ssh_cidrs: tuple[str, ...] | None = None
@@ -57,6 +58,12 @@ class Request:
     owner: str | None = None
     expect_account: Mapping[str, str] = field(default_factory=dict)
     wait_timeout: int | None = None
+    alternatives: tuple[Mapping[str, Any], ...] = ()  # Each holds the fields in which it differs.
+    ordered: bool = False
+
+    @property
+    def variants(self) -> list[Request]:
+        return [replace(self, alternatives=(), **fields) for fields in self.alternatives] or [self]
 
     def hardware_mismatch(self, hardware: Hardware) -> str | None:
         """The first option that this hardware does not satisfy."""
@@ -82,14 +89,18 @@ def parse_lifecycle(params: Mapping[str, Any], now: float) -> Request:
         if params.get(option) and state not in states:
             raise invalid(f"{option} has no meaning with state {state}", f"It goes with {' or '.join(states)}.")
     request = parse_wishes(params, now) if state == "present" else Request()
+    if state == "extended":
+        request = parse_wishes({option: params.get(option) for option in ("ttl", "expires_at")}, now)
+        if not (request.ttl or request.expires_at):
+            raise invalid("the new expiry is missing", "Give ttl, which counts from now, or expires_at.")
     parsers: dict[str, Callable[[Any], Any]] = {
         "allow_shrink": bool,
         "workers_only": bool,
         "only_expired": bool,
         "replace": lambda value: tuple(values.items(value)),
         "ssh_user": partial(values.login_name, "ssh_user"),
-        "expect_account": lambda value: {str(key).strip().lower(): str(one).strip() for key, one in value.items()},
-        "wait_timeout": lambda value: values.whole_number("wait_timeout", value, 1, 7 * 86400),
+        "expect_account": _expected_accounts,
+        "wait_timeout": _wait_timeout,
     }
     only_launch = _launch_id(params.get("only_launch")) if state == "absent" else None
     return replace(request, name=name, state=state, only_launch=only_launch, **_parse_given(params, parsers))
@@ -99,30 +110,66 @@ def parse_wishes(params: Mapping[str, Any], now: float) -> Request:
     """The options that describe the nodes wanted."""
     parsers: dict[str, Callable[[Any], Any]] = {
         "count": lambda value: values.whole_number("count", value, 1, MAX_COUNT),
+        "allowed_cidrs": partial(values.cidrs, "allowed_cidrs"),
+        "ssh_cidrs": partial(values.cidrs, "ssh_cidrs"),
+        "ttl": partial(values.duration, "ttl"),
+        "expires_at": lambda value: marks.storable_expiry(values.future_moment("expires_at", value, now)),
+        "ssh_public_keys": ssh_keys.load,
+        "owner": values.text,
+        "alternatives": _alternatives,
+        "ordered": bool,
+    }
+    request = Request(**_parse_given(params, parsers), **_variable_fields(params))
+    if request.ttl and request.expires_at:
+        raise invalid("ttl and expires_at both set the expiry", "Give one of them.")
+    return request
+
+
+def parse_guards(params: Mapping[str, Any]) -> Request:
+    """The options that every module which writes takes."""
+    return Request(**_parse_given(params, {"expect_account": _expected_accounts, "wait_timeout": _wait_timeout}))
+
+
+def _wait_timeout(value: object) -> int:
+    return values.whole_number("wait_timeout", value, 1, 7 * 86400)
+
+
+def _expected_accounts(value: Mapping[Any, Any]) -> dict[str, str]:
+    return {str(cloud).strip().lower(): str(account).strip() for cloud, account in value.items()}
+
+
+def _variable_parsers() -> dict[str, Callable[[Any], Any]]:
+    """For the options in which alternatives may differ."""
+    return {
         "accelerators": gpus.parse_accelerators,
         "cpus": values.cpus,
         "memory": partial(values.size, "memory"),
         "instance_type": values.text,
-        "spot": bool,
+        "spot": partial(values.flag, "spot"),
         "image": _image,
         "disk_size": partial(values.size, "disk_size"),
         "disk_tier": lambda value: values.choice("disk_tier", value, DISK_TIERS),
         "network_tier": lambda value: values.choice("network_tier", value, ("standard", "best")),
-        "volumes": tuple,
+        "volumes": volumes.parse,
         "ports": values.ports,
-        "allowed_cidrs": partial(values.cidrs, "allowed_cidrs"),
-        "ssh_cidrs": partial(values.cidrs, "ssh_cidrs"),
         "max_hourly_cost": partial(values.dollars, "max_hourly_cost"),
-        "ttl": partial(values.duration, "ttl"),
-        "expires_at": lambda value: marks.storable_expiry(values.future_moment("expires_at", value, now)),
-        "ssh_public_keys": ssh_keys.load,
-        "labels": dict,
-        "owner": values.text,
+        "labels": _labels,
+        "infra": lambda value: tuple(map(_place, values.items(value))),
     }
-    request = Request(places=tuple(map(_place, values.items(params.get("infra")))), **_parse_given(params, parsers))
-    if request.ttl and request.expires_at:
-        raise invalid("ttl and expires_at both set the expiry", "Give one of them.")
-    return request
+
+
+def _variable_fields(params: Mapping[str, Any]) -> dict[str, Any]:
+    given = _parse_given(params, _variable_parsers())
+    return {"places" if option == "infra" else option: value for option, value in given.items()}
+
+
+def _alternatives(entries: Sequence[Mapping[str, Any]]) -> tuple[dict[str, Any], ...]:
+    if len(entries) > MAX_ALTERNATIVES:
+        raise invalid(f"alternatives: {len(entries)} are too many", f"The limit is {MAX_ALTERNATIVES}.")
+    known = _variable_parsers()
+    if unknown := sorted({printable(option) for entry in entries for option in entry if option not in known}):
+        raise invalid(f"alternatives: they cannot differ in {', '.join(unknown)}", f"They can in {', '.join(known)}.")
+    return tuple(map(_variable_fields, entries))
 
 
 def _parse_given(params: Mapping[str, Any], parsers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
@@ -136,6 +183,18 @@ def _launch_id(value: object) -> str | None:
     if not marks.LAUNCH_ID.fullmatch(str(value).strip()):
         raise invalid(f"only_launch: '{printable(value)}' is not a launch id", "Pass the launch_id of a result.")
     return str(value).strip()
+
+
+def _labels(value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise invalid("labels: they must be a mapping", "Write them like {team: vision}.")
+    labels = {
+        str(key).strip(): str(one).lower() if isinstance(one, bool) else values.text(one) or ""
+        for key, one in value.items()
+    }
+    if taken := sorted(key for key in labels if key.lower().startswith(marks.LABEL_PREFIX)):
+        raise invalid(f"labels: {printable(taken[0])} starts with {marks.LABEL_PREFIX}, which is kept for our marks")
+    return labels
 
 
 def _image(value: object) -> str:

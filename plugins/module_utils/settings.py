@@ -7,17 +7,43 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from . import values
-from .errors import FleetError, Kind, invalid
+from .errors import FleetError, Kind, invalid, printable
+
+
+@dataclass(frozen=True)
+class Found:
+    value: str
+    source: str
+
+
+def find(params: Mapping[str, Any], option: str, *vendor_variables: str) -> Found | None:
+    if value := values.text(params.get(option)):
+        return Found(value, f"the option {option}")
+    for variable in (f"GPUFLEET_{option.upper()}", *vendor_variables):
+        if value := values.text(os.environ.get(variable)):
+            return Found(value, f"the variable {variable}")
+    return None
 
 
 def setting(params: Mapping[str, Any], option: str, *vendor_variables: str) -> str | None:
-    candidates = [params.get(option), *map(os.environ.get, (f"GPUFLEET_{option.upper()}", *vendor_variables))]
-    return next(filter(None, map(values.text, candidates)), None)
+    found = find(params, option, *vendor_variables)
+    return found.value if found else None
+
+
+def switch(params: Mapping[str, Any], option: str, *, default: bool = False) -> bool:
+    value = setting(params, option)
+    return default if value is None else values.flag(option, {"1": "yes", "0": "no"}.get(value, value))
+
+
+def find_in_file(path: str, json_field: str | None = None) -> Found | None:
+    value = from_file(path, json_field)
+    return Found(value, f"the file {path}") if value else None
 
 
 def from_file(path: str, json_field: str | None = None) -> str | None:
@@ -39,10 +65,14 @@ def api_key(option: str, key: str) -> str:
     return key
 
 
-def endpoint(params: Mapping[str, Any], option: str, default: str) -> str:
-    """Scheme and host. The value is never quoted in an error, since a URL can hold a password."""
+def endpoint(params: Mapping[str, Any], option: str, default: str, region: str | None = None) -> str:
+    """Scheme and host, with `{region}` filled in. Never quoted in an error, since a URL can hold a password."""
     url = setting(params, option) or default
     example = f"Write it like {default}."
+    if region is not None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]{0,62}", region):
+            raise invalid(f"'{printable(region)}' is not the name of a region")
+        url = url.replace("{region}", region.lower())
     try:
         parts = urlsplit(url)
         is_url = parts.scheme in ("http", "https") and values.is_host(parts.hostname) and parts.port != 0
@@ -60,4 +90,4 @@ def is_loopback(url: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host == "localhost" or host.endswith(".localhost")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import requests
 from urllib3.exceptions import NewConnectionError
@@ -19,6 +20,8 @@ from .errors import FleetError, Kind, OutcomeUnknownError, Scope, printable
 from .settings import is_loopback
 
 T = TypeVar("T")
+Fields = Mapping[str, Any]
+Headers = Mapping[str, str]
 
 TIMEOUTS = (10, 60)  # To connect, and between bytes of the reply.
 MAX_TRIES = 5
@@ -26,6 +29,7 @@ MAX_TRIES = 5
 THROTTLE_PATIENCE = 120
 MAX_BACKOFF = 20
 POOL_SIZE = 16
+MAX_REPLY_MIB = 64
 
 _NEXT_STEPS = {
     Kind.AUTH: "Check the credentials.",
@@ -44,12 +48,16 @@ class Refusal:
     scope: Scope | None = None
     is_throttling: bool = False
     code: str | None = None
+    next_step: str | None = None
+    wait: float = 0  # Where the body, not a header, says when to come back.
 
 
 class RefusedError(FleetError):
     """The cloud answered, and said no."""
 
     code: str | None = None
+    status = 0
+    follows_lost_try = False  # An earlier try of this very call may have landed.
 
 
 def usual_kind(status: int) -> Kind:
@@ -76,6 +84,8 @@ class Api:
     sign: Callable[[requests.PreparedRequest], requests.PreparedRequest]
     secrets: tuple[str, ...]
     read_refusal: Callable[[int, Any], Refusal]
+    renew: Callable[[], None] | None = None  # Called once after a 401, before another try.
+    request_id_header: str | None = None  # Quoted in errors, for the vendor's support.
 
     @property
     def fingerprint(self) -> str:
@@ -91,84 +101,154 @@ def with_header(name: str, value: str) -> Callable[[requests.PreparedRequest], r
 
 
 class Transport:
+    """One host's. A `read` function turns the reply's JSON into a value; if it raises, the reply counts as garbled."""
+
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api = api
         self._clock = clock
         self._session = requests.Session()
-        self._session.mount(api.url, requests.adapters.HTTPAdapter(pool_maxsize=POOL_SIZE))
+        self._url, parts = api.url, urlsplit(api.url)
+        # Names under .localhost mean loopback (RFC 6761), but many resolvers would ask a name server.
+        if parts.scheme == "http" and (parts.hostname or "").endswith(".localhost"):
+            self._url = f"http://127.0.0.1:{parts.port or 80}"
+            self._session.headers["Host"] = parts.netloc
+        self._session.mount(self._url, requests.adapters.HTTPAdapter(pool_maxsize=POOL_SIZE))
         # As `auth`, not as a header, which requests would replace with an entry of ~/.netrc.
         self._session.auth = api.sign
         self._session.headers.update({"Accept": "application/json", "User-Agent": "gpufleet.cloud"})
         if is_loopback(api.url) and api.url.startswith("http:"):
             self._session.trust_env = False  # A proxy would carry the credentials off the machine in the clear.
 
-    def get(self, action: str, path: str, read: Callable[[Any], T], query: Mapping[str, Any] | None = None) -> T:
-        return self._call(action, requests.Request("GET", self._api.url + path, params=query), read, repeatable=True)
+    def get(
+        self,
+        action: str,
+        path: str,
+        read: Callable[[Any], T],
+        query: Fields | None = None,
+        headers: Headers | None = None,
+    ) -> T:
+        return self.call(action, "GET", path, lambda body, _: read(body), query=query, headers=headers)
 
-    def write(self, action: str, method: str, path: str, body: Mapping[str, Any] | None = None) -> None:
-        """A write that does no harm when it arrives twice."""
-        self._call(action, requests.Request(method, self._api.url + path, json=body), lambda _: None, repeatable=True)
+    def write(self, action: str, method: str, path: str, body: Fields | None = None, **parts: Any) -> None:
+        """A write that does no harm when it arrives twice, and whose reply says nothing."""
+        self.call(action, method, path, lambda *_: None, body=body, **parts)
 
-    def create(self, action: str, path: str, body: Mapping[str, Any], read: Callable[[Any], T]) -> T:
-        """Resent only when it is known not to have landed. Otherwise raises OutcomeUnknownError."""
-        return self._call(action, requests.Request("POST", self._api.url + path, json=body), read, repeatable=False)
+    def call(
+        self,
+        action: str,
+        method: str,
+        path: str,
+        read: Callable[[Any, Headers], T],
+        *,
+        body: Fields | None = None,
+        form: Fields | None = None,
+        query: Fields | None = None,
+        headers: Headers | None = None,
+    ) -> T:
+        """Any request that does no harm when it arrives twice. `read` gets the reply's headers too."""
+        request = requests.Request(method, self._url + path, headers, data=form, params=query, json=body)
+        return self._persist(action, request, read, may_resend=True)
 
-    def _call(self, action: str, request: requests.Request, read: Callable[[Any], T], *, repeatable: bool) -> T:
+    def create(
+        self,
+        action: str,
+        path: str,
+        body: Fields,
+        read: Callable[[Any], T],
+        *,
+        query: Fields | None = None,
+        headers: Headers | None = None,
+        has_retry_token: bool = False,
+    ) -> T:
+        """Resent only if it is known not to have landed, or carries a token by which the cloud spots a repeat.
+
+        Raises OutcomeUnknownError if it may have landed and no try got an answer.
+        """
+        request = requests.Request("POST", self._url + path, headers, params=query, json=body)
+        return self._persist(action, request, lambda reply, _: read(reply), may_resend=has_retry_token)
+
+    def _persist(
+        self, action: str, request: requests.Request, read: Callable[[Any, Headers], T], *, may_resend: bool
+    ) -> T:
         tries, faults, patience_ends = 0, 0, self._clock.now() + THROTTLE_PATIENCE
+        may_have_landed, renew = False, self._api.renew
         while True:
             try:
                 return self._try_once(action, request, read)
+            except RefusedError as refusal:
+                if renew and refusal.status == HTTPStatus.UNAUTHORIZED:
+                    renew()
+                    renew = None
+                    continue
+                refusal.follows_lost_try = may_have_landed
+                raise
             except _RetryableError as fault:
-                backoff = min(MAX_BACKOFF, 0.5 * 2**tries) * random.uniform(0.5, 1)
-                wait = fault.wait + backoff
+                wait = fault.wait + min(MAX_BACKOFF, 0.5 * 2**tries) * random.uniform(0.5, 1)
                 tries += 1
                 faults += not fault.throttled
-                is_unsafe = fault.may_have_landed and not repeatable
+                may_have_landed |= fault.may_have_landed and request.method != "GET"
                 is_hopeless = faults >= MAX_TRIES or self._clock.now() + wait > patience_ends
-                if is_unsafe or is_hopeless:
-                    error = OutcomeUnknownError if is_unsafe else FleetError
+                if is_hopeless or (may_have_landed and not may_resend):
+                    error = OutcomeUnknownError if may_have_landed else FleetError
                     problem, next_step = f"could not {action}: {fault}", _NEXT_STEPS[Kind.UNAVAILABLE]
                     raise error(Kind.UNAVAILABLE, problem, next_step, cloud=self._api.cloud) from None
             self._clock.sleep(wait)
 
-    def _try_once(self, action: str, request: requests.Request, read: Callable[[Any], T]) -> T:
-        response = self._send(request)
+    def _try_once(self, action: str, request: requests.Request, read: Callable[[Any, Headers], T]) -> T:
+        response, content = self._send(request)
+        if len(content) > MAX_REPLY_MIB << 20:
+            problem = f"could not {action}: the reply is larger than {MAX_REPLY_MIB} MiB"
+            raise OutcomeUnknownError(Kind.UNAVAILABLE, problem, "Check the endpoint.", cloud=self._api.cloud)
         if not HTTPStatus.OK <= response.status_code < HTTPStatus.MULTIPLE_CHOICES:
-            raise self._refusal(action, response)
+            raise self._refusal(action, response, content)
         try:
-            return read(json.loads(response.content) if response.content else None)
-        except (ValueError, KeyError, TypeError, AttributeError, IndexError, OverflowError, RecursionError):
+            return read(json.loads(content) if content else None, response.headers)
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise _RetryableError("the reply was not what the API promises", may_have_landed=True) from None
 
-    def _send(self, request: requests.Request) -> requests.Response:
-        prepared = self._session.prepare_request(request)
-        environment = self._session.merge_environment_settings(prepared.url, {}, None, None, None)
+    def _send(self, request: requests.Request) -> tuple[requests.Response, bytearray]:
+        try:
+            prepared = self._session.prepare_request(request)
+        except OutcomeUnknownError as error:
+            # The fetch of a token got no answer. The request itself was never sent.
+            raise _RetryableError(error.problem, may_have_landed=False, wait=THROTTLE_PATIENCE) from None
+        environment = self._session.merge_environment_settings(prepared.url, {}, True, None, None)
         try:
             # A redirect could take the credentials to another host.
-            return self._session.send(prepared, timeout=TIMEOUTS, allow_redirects=False, **environment)
+            with self._session.send(prepared, timeout=TIMEOUTS, allow_redirects=False, **environment) as response:
+                content = bytearray()
+                for chunk in response.iter_content(1 << 20):
+                    content += chunk
+                    if len(content) > MAX_REPLY_MIB << 20:
+                        break
+                return response, content
         except requests.RequestException as error:
             reason = getattr(error.args[0], "reason", None) if error.args else None
             if isinstance(error, requests.ConnectTimeout) or isinstance(reason, NewConnectionError):
                 raise _RetryableError(f"no connection to {self._api.url}", may_have_landed=False) from None
-            cause = f"no reply from {self._api.url} ({self._quote(reason or error)})"
+            cause = f"no reply from {self._api.url} ({self._quote(reason or error, prepared)})"
             raise _RetryableError(cause, may_have_landed=True) from None
 
-    def _refusal(self, action: str, response: requests.Response) -> Exception:
+    def _refusal(self, action: str, response: requests.Response, content: bytearray) -> Exception:
         status = response.status_code
         try:
-            refusal = self._api.read_refusal(status, json.loads(response.content))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            refusal = self._api.read_refusal(status, json.loads(content))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             refusal = Refusal(usual_kind(status), "the reply gives no reason")
-        cause = f"{self._quote(refusal.message).rstrip('.')} (HTTP {status})"
-        throttled = refusal.is_throttling or status == HTTPStatus.TOO_MANY_REQUESTS
+        request_id = response.headers.get(self._api.request_id_header or "")
+        trace = f"HTTP {status}" + (f", request {printable(request_id)}" if request_id else "")
+        cause = f"{self._quote(refusal.message, response.request).rstrip('.')} ({trace})"
+        # Some clouds answer 429 for a spent quota or no stock too, which no waiting mends.
+        is_lasting = refusal.kind in (Kind.CAPACITY, Kind.QUOTA)
+        throttled = refusal.is_throttling or (status == HTTPStatus.TOO_MANY_REQUESTS and not is_lasting)
         if throttled or refusal.kind is Kind.UNAVAILABLE:
-            wait = self._retry_after(response.headers.get("Retry-After", ""))
+            wait = refusal.wait or self._retry_after(response.headers.get("Retry-After", ""))
             return _RetryableError(cause, may_have_landed=not throttled, throttled=throttled, wait=wait)
-        next_step = _NEXT_STEPS.get(refusal.kind, "Check the options against the cloud's rules.")
+        next_step = refusal.next_step or _NEXT_STEPS.get(refusal.kind, "Check the options against the cloud's rules.")
         error = RefusedError(
             refusal.kind, f"could not {action}: {cause}", next_step, cloud=self._api.cloud, scope=refusal.scope
         )
-        error.code = refusal.code
+        error.code, error.status = refusal.code, status
         return error
 
     def _retry_after(self, header: str) -> float:
@@ -179,8 +259,9 @@ class Transport:
         except (ValueError, TypeError):
             return 0
 
-    def _quote(self, text: object) -> str:
+    def _quote(self, text: object, request: requests.PreparedRequest) -> str:
         quoted = str(text)
-        for secret in self._api.secrets:
+        fetched_token = str(request.headers.get("Authorization", "")).partition(" ")[2]
+        for secret in filter(None, (*self._api.secrets, fetched_token)):
             quoted = quoted.replace(secret, "********")
         return printable(quoted)

@@ -11,6 +11,7 @@ from datetime import datetime
 from .errors import invalid, printable
 
 MAX_LIFETIME = 3650 * 86400
+MAX_LIST_LENGTH = 2000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _GIB = {"": 1, "m": 1 / 1024, "g": 1, "t": 1024}
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]+)?"
@@ -54,7 +55,10 @@ def items(value: object) -> list[str]:
     """A list, or the text that `-e key=a,b` or `-e key=[a,b]` makes of one."""
     parts = value if isinstance(value, (list, tuple)) else [] if value is None else [value]
     words = (word.strip("'\" \t\r\n") for part in parts for word in str(part).strip().strip("[]").split(","))
-    return [word for word in words if word]
+    found = [word for word in words if word]
+    if len(found) > MAX_LIST_LENGTH:
+        raise invalid(f"a list that starts with '{printable(found[0])}' has over {MAX_LIST_LENGTH} entries")
+    return found
 
 
 def cluster_name(value: object) -> str:
@@ -126,6 +130,10 @@ def choice(option: str, value: object, choices: tuple[str, ...]) -> str:
     if word not in choices:
         raise invalid(f"{option}: '{printable(value)}' is not one of {', '.join(choices)}")
     return word
+
+
+def flag(option: str, value: object) -> bool:
+    return choice(option, value, ("true", "false", "yes", "no")) in ("true", "yes")
 
 
 def ports(value: object) -> tuple[PortRange, ...]:

@@ -15,8 +15,7 @@ extends_documentation_fragment:
   - gpufleet.cloud.common.hardware
   - gpufleet.cloud.common.clouds
   - gpufleet.cloud.common.infra
-  - gpufleet.cloud.fluidstack
-  - gpufleet.cloud.hyperbolic
+  - gpufleet.cloud.connection
 """
 
 EXAMPLES = r"""
@@ -52,14 +51,22 @@ cluster:
     expires_at: {description: The expiry in UTC., type: str}
     expiry_enforced_by: {description: V(cloud) or V(reaper)., type: str}
     owner: {description: Who rented it., type: str}
+    launched_at: {description: When its oldest node was ordered., type: str}
+    stopped_billing: {description: "How its stopped nodes bill, in words, if it has any.", type: str}
+    managed_by: {description: V(gpufleet) or V(skypilot)., type: str}
+    mark_format: {description: The format of its marks., type: int}
     nodes:
       description:
         - The nodes in rank order.
         - Each has C(name), C(id), C(cloud_id), C(launch_id), C(rank), C(role), C(state), C(cloud_state), C(reason),
           C(ssh_host), C(ssh_port), C(ssh_user), C(public_ip), C(private_ip), C(private_ssh_port), C(instance_type),
-          C(accelerator), C(accelerator_count) and C(spot).
+          C(accelerator), C(accelerator_count), C(spot) and C(volumes).
       type: list
       elements: dict
+cost_until_expiry:
+  description: US dollars from now until the expiry, at the present price. Null without a date or a price.
+  returned: success
+  type: float
 launch_id:
   description: Marks the nodes that this run made. Pass it as O(only_launch) to remove just those.
   returned: once the options are accepted
@@ -95,6 +102,16 @@ still_billing:
   description:
     - The cluster's nodes as last seen, with C(cloud), C(name), C(id), C(cloud_id), C(launch_id) and C(state).
     - A create that got no answer has no ids.
+  returned: failure
+  type: list
+  elements: dict
+near_misses:
+  description: When no offer fits, values for O(accelerators) that are on offer, the closest first.
+  returned: failure
+  type: list
+  elements: str
+ruled_out:
+  description: The C(cloud) and C(reason) for each cloud that had no fitting offer.
   returned: failure
   type: list
   elements: dict

@@ -12,11 +12,16 @@ options:
   name:
     description: Show this cluster alone.
     type: str
+  include_skypilot:
+    description:
+      - Also show the clusters that SkyPilot made, with C(managed_by) set to V(skypilot). No module changes them.
+      - On Cudo and FluidStack only the name tells, so any machine called C(something-head) counts.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - gpufleet.cloud.common
   - gpufleet.cloud.common.clouds
-  - gpufleet.cloud.fluidstack
-  - gpufleet.cloud.hyperbolic
+  - gpufleet.cloud.connection
 """
 
 EXAMPLES = r"""
@@ -32,22 +37,26 @@ clusters:
   type: list
   elements: dict
 leftovers:
-  description: Our disks, rules and networks whose cluster is gone. FluidStack and Hyperbolic have none.
+  description:
+    - Our disks, rules and networks whose cluster is gone, and orders that wait in a cloud's queue.
+    - Each has C(cloud), C(region), C(zone), C(cluster), C(kind), C(cloud_id), C(holds_data) and C(is_queued).
   returned: success
   type: list
   elements: dict
 """
 
-from ..module_utils import values
-from ..module_utils.engine.operations import describe
-from ..module_utils.module import run_query
+from typing import Any
+
+from ..module_utils.engine.listing import describe
+from ..module_utils.module import Call, run_module
+
+
+def list_clusters(call: Call) -> dict[str, Any]:
+    return describe(call.connect(), call.cluster_name("name"), include_skypilot=call.params["include_skypilot"])
 
 
 def main() -> None:
-    run_query(
-        "cluster_info",
-        lambda drivers, params: describe(drivers, values.text(params["name"]) and values.cluster_name(params["name"])),
-    )
+    run_module("cluster_info", list_clusters)
 
 
 if __name__ == "__main__":

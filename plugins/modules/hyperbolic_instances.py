@@ -14,8 +14,7 @@ extends_documentation_fragment:
   - gpufleet.cloud.common.lifecycle
   - gpufleet.cloud.common.hardware
   - gpufleet.cloud.common.region
-  - gpufleet.cloud.fluidstack
-  - gpufleet.cloud.hyperbolic
+  - gpufleet.cloud.connection
 """
 
 EXAMPLES = r"""

@@ -14,8 +14,7 @@ extends_documentation_fragment:
   - gpufleet.cloud.common.hardware
   - gpufleet.cloud.common.clouds
   - gpufleet.cloud.common.infra
-  - gpufleet.cloud.fluidstack
-  - gpufleet.cloud.hyperbolic
+  - gpufleet.cloud.connection
 """
 
 EXAMPLES = r"""
@@ -31,10 +30,19 @@ offers:
   description:
     - Each has C(cloud), C(region), C(zone), C(instance_type), C(accelerator), C(accelerator_count), C(cpus), C(memory),
       C(spot) and C(hourly_cost), which is for one node.
+    - C(cluster_hourly_cost) is for C(count) nodes, and sets the order. Offers with C(reserved) nodes come first.
     - C(fixed_count) is set where the offer is one rental of exactly that many nodes.
+    - C(available) is the number of nodes in stock, where the cloud tells.
+    - C(accelerator_variant) adds form and memory to the model, as in V(H100-SXM-80GB).
   returned: success
   type: list
   elements: dict
+near_misses:
+  description: When no offer fits, values for O(accelerators) that are on offer, the closest first.
+  returned: success
+  type: list
+  elements: str
+  sample: ["A100:8", "A100-80GB:8"]
 ruled_out:
   description: The C(cloud) and C(reason) for each cloud that has no fitting offer, or could not be read.
   returned: success
@@ -42,18 +50,20 @@ ruled_out:
   elements: dict
 """
 
-import time
+from typing import Any
 
-from ..module_utils.engine.operations import list_offers
-from ..module_utils.module import run_query
+from ..module_utils.engine.listing import list_offers
+from ..module_utils.module import Call, run_module
 from ..module_utils.request import parse_wishes
 
 
+def find_offers(call: Call) -> dict[str, Any]:
+    request = parse_wishes(call.params, call.clock.now())
+    return list_offers(call.connect(), request)
+
+
 def main() -> None:
-    run_query(
-        "offer_info",
-        lambda drivers, params: list_offers(drivers, parse_wishes(params, time.time())),
-    )
+    run_module("offer_info", find_offers)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ def documentation(shell, *arguments):
     return json.JSONDecoder().raw_decode(shell.run("ansible-doc", "--json", *arguments))[0]
 
 
-def test_each_module_documents_the_options_it_takes_and_its_examples_run(records):
-    docs = documentation(records, *(f"gpufleet.cloud.{module}" for module in MODULES))
+def test_each_module_documents_the_options_it_takes_and_its_examples_run(every_cloud):
+    docs = documentation(every_cloud, *(f"gpufleet.cloud.{module}" for module in MODULES))
     examples = []
     for module in MODULES:
         doc = docs[f"gpufleet.cloud.{module}"]
@@ -26,8 +26,9 @@ def test_each_module_documents_the_options_it_takes_and_its_examples_run(records
             name: [option.get(fact) for fact in facts] for name, option in argument_spec(module).items()
         }
         examples += yaml.safe_load(doc["examples"])
-    records.tasks(examples)
-    assert (records.billing(), len(records.fluidstack.records), len(records.hyperbolic.records)) == ([], 5, 1)
+    every_cloud.tasks(examples)
+    assert every_cloud.billing() == []
+    assert all(cloud.records for cloud in every_cloud.clouds.values())
 
 
 def test_each_role_documents_its_defaults(records):

@@ -3,7 +3,8 @@ import os
 
 import pytest
 from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
-from world import World
+from profiles import PROFILES
+from world import OneCloud, World
 
 
 @pytest.fixture(autouse=True)
@@ -18,4 +19,11 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def world():
     with contextlib.closing(World()) as world:
+        yield world
+
+
+@pytest.fixture(params=PROFILES)
+def on(request):
+    """One cloud, for the tests that every cloud must pass."""
+    with contextlib.closing(OneCloud(request.param)) as world:
         yield world

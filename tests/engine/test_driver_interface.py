@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import Capabilities, Driver, Receipt, Step
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import operations
+from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import listing, operations
 from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
 from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError, Kind
 from ansible_collections.gpufleet.cloud.plugins.module_utils.model import Hardware, Host, Offer, Place, Resource, State
@@ -34,12 +34,15 @@ class BulkCloud(Driver):
         return list(self.machines.values())
 
     def offers(self, request):
-        return [Offer(Place("bulk", "north", zone), Hardware("cpu-4"), price) for zone, price in (("a", 1), ("b", 2))]
+        return [
+            Offer(Place("bulk", "north", zone), Hardware("cpu-4", cpus=4, memory=16), price)
+            for zone, price in (("a", 1), ("b", 2))
+        ]
 
     def objection(self, request, offer):
         return None
 
-    def preparations(self, request, place, order):
+    def preparations(self, request, place, order, units):
         if place.zone in self.networks:
             return []
         network = Resource("network", place.zone, order.mark(0), place)
@@ -117,6 +120,6 @@ def test_ids_are_new_although_the_cloud_reuses_its_own(cloud):
 def test_leftovers_are_listed_and_a_data_disk_outlives_the_cluster(cloud):
     cloud.converge()
     cloud.networks["data"] = replace(cloud.networks["a"], kind="disk", cloud_id="data", outlives_cluster=True)
-    assert operations.describe([cloud], None)["leftovers"] == []
+    assert listing.describe([cloud], None)["leftovers"] == []
     cloud.converge(state="absent")
-    assert [one["cloud_id"] for one in operations.describe([cloud], None)["leftovers"]] == ["data"]
+    assert [one["cloud_id"] for one in listing.describe([cloud], None)["leftovers"]] == ["data"]

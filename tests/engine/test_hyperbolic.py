@@ -76,7 +76,7 @@ def test_options_that_cannot_be_rented_are_not_offered(world):
     world.hyperbolic.stock = {"off/h100": 8, "spot/h100": 8, "open/rtx-6000-pro": 8}
     (offer,) = world.offers(clouds=["hyperbolic"])["offers"]
     assert (offer["accelerator"], offer["hourly_cost"], offer["cpus"], offer["memory"]) == (
-        "RTX-6000-PRO",
+        "RTX-PRO-6000",
         1.39,
         28,
         180,

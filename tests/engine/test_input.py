@@ -193,7 +193,7 @@ def test_credentials_come_from_the_option_then_variables_then_files(world, home,
     [
         ({}, "no cloud has credentials"),
         ({"clouds": ["fluidstack"], "hyperbolic_api_key": "k"}, "FLUIDSTACK_API_KEY"),
-        ({"clouds": ["aws"]}, "not one of fluidstack, hyperbolic"),
+        ({"clouds": ["aws"]}, "not one of gcp, oci, cudo, fluidstack, hyperbolic"),
         ({"hyperbolic_api_key": "hunter2\nhunter2"}, "line breaks"),
     ],
 )

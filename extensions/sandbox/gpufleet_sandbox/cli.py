@@ -10,6 +10,7 @@ import sys
 import threading
 
 from . import sandbox
+from .clouds import DEFAULT_NAMES, NAMES
 from .control import set_stock
 from .nodes import image
 from .nodes.base import SandboxError
@@ -37,6 +38,13 @@ def _parser() -> argparse.ArgumentParser:
     prepare.add_argument("--with-torch", action="store_true", help="also install PyTorch, at /srv/torch on every node")
     run = actions.add_parser("run", help="run a command against the emulated clouds, then remove everything")
     run.add_argument("--nodes", choices=("auto", "full", "light", "records"), default="auto")
+    run.add_argument(
+        "--clouds",
+        type=_clouds,
+        default=DEFAULT_NAMES,
+        metavar="A,B",
+        help=f"the clouds to emulate (default {','.join(DEFAULT_NAMES)}); atlas is FluidStack's other API",
+    )
     run.add_argument("--boot-seconds", type=float, default=2, help="how long a new node stays pending (default 2)")
     run.add_argument(
         "--stock",
@@ -50,6 +58,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _clouds(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+    if not set(names) <= set(NAMES):
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(NAMES)}")
+    return names
+
+
 def _stock(text: str) -> tuple[str, int]:
     pool, _, gpus = text.partition("=")
     if not gpus.isdecimal():
@@ -58,14 +73,14 @@ def _stock(text: str) -> tuple[str, int]:
 
 
 def _prepare(arguments: argparse.Namespace) -> int:
-    with sandbox.start("full"):
+    with sandbox.start("full", names=()):
         if arguments.with_torch:
             image.ensure_torch()
     return 0
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    with sandbox.start(arguments.nodes) as running:
+    with sandbox.start(arguments.nodes, names=arguments.clouds) as running:
         for cloud in running.clouds.values():
             cloud.boot_seconds = arguments.boot_seconds
         for pool, gpus in arguments.stock:

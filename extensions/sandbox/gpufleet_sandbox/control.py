@@ -22,6 +22,7 @@ class Control(Service):
         self._clouds = clouds
         routes: dict[str, Callable[..., Reply]] = {
             "GET /ledger": self._ledger,
+            "GET /extras": self._extras,
             "PUT /stock/(.+)": self._stock,
             f"POST /faults/({'|'.join(clouds)})": self._fault,
         }
@@ -34,6 +35,9 @@ class Control(Service):
             for record in cloud.billing()
         ]
         return Reply(200, rows)
+
+    def _extras(self, _: Request) -> Reply:
+        return Reply(200, [f"{cloud.name}: {extra}" for cloud in self._clouds.values() for extra in cloud.extras()])
 
     def _stock(self, request: Request, pool: str) -> Reply:
         try:

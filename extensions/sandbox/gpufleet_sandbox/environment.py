@@ -43,7 +43,7 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
         if not name.startswith(CREDENTIAL_PREFIXES) and not name.lower().endswith("_proxy")
     }
     for emulator in emulators:
-        variables |= {f"GPUFLEET_{emulator.name.upper()}_ENDPOINT": emulator.url, **emulator.credentials()}
+        variables |= emulator.variables(home)
     # Even a playbook that names a real endpoint and key in its options gets nowhere.
     proxies = {"http_proxy": dead_end, "https_proxy": dead_end, "no_proxy": "127.0.0.1,localhost,.localhost"}
     variables |= proxies | {name.upper(): value for name, value in proxies.items()}

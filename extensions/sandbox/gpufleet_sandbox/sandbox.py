@@ -7,20 +7,17 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import environment
+from .clouds import DEFAULT_NAMES, start_emulator
 from .clouds.base import Emulator
-from .clouds.fluidstack import FluidStack
-from .clouds.hyperbolic import Hyperbolic
 from .control import Control
 from .janitor import Janitor
 from .nodes import full
 from .nodes.base import Nodes, SandboxError
-
-EMULATORS = (FluidStack, Hyperbolic)
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,9 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def start(kind: str, now: Callable[[], float] = time.time) -> Iterator[Sandbox]:
+def start(kind: str, now: Callable[[], float] = time.time, names: Sequence[str] = DEFAULT_NAMES) -> Iterator[Sandbox]:
+    if {"atlas", "fluidstack"} <= set(names):
+        raise SandboxError("atlas and fluidstack are two APIs of one cloud: choose one")
     if not shutil.which("ssh-keygen"):
         raise SandboxError("an OpenSSH client is needed (ssh, ssh-keygen, ssh-agent)")
     with contextlib.ExitStack() as stack:
@@ -42,8 +41,8 @@ def start(kind: str, now: Callable[[], float] = time.time) -> Iterator[Sandbox]:
         janitor.watch("folder", folder)
         nodes = stack.enter_context(contextlib.closing(_nodes(kind, folder, janitor)))
         clouds: dict[str, Emulator] = {}
-        for emulator in EMULATORS:
-            clouds[emulator.name] = stack.enter_context(contextlib.closing(emulator(nodes, now)))
+        for name in names:
+            clouds[name] = stack.enter_context(contextlib.closing(start_emulator(name, nodes, now)))
         control = stack.enter_context(contextlib.closing(Control(clouds)))
         variables = environment.build(folder, clouds.values(), dead_end=control.url)
         variables["GPUFLEET_SANDBOX_URL"] = control.url

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from ..driver import Driver, Order
 from ..errors import FleetError, Kind, Scope
-from ..model import State, Unit, hourly_cost, live
-from . import changes, races
+from ..model import Resource, State, Unit, hourly_cost, live
+from . import changes, races, resources
 from .ledger import Ledger
 from .run import Waiter, name_nodes
 from .survey import survey
@@ -36,6 +36,7 @@ class Attempt:
         self._run, self._driver = waiter.run, waiter.driver
         self._count = count
         self._order = order
+        self._request = order.request if order else self._run.request
         self._adopted = {unit.cloud_id for unit in adopted}
         self._others = others
         self._ledger = Ledger(self._run, self._driver, order)
@@ -46,17 +47,22 @@ class Attempt:
         try:
             if self._order is None or self._create(self._order):
                 self._await_nodes()
+                self._finish_setup()
         except Exception as cause:
             self._roll_back(cause)
             raise
         self._run.created += self._kept_units()
+
+    def _finish_setup(self) -> None:
+        """Some rules need the nodes' addresses."""
+        resources.prepare(self._waiter, self._request, live(self._run.last_seen[self._driver.name])[0].place, None)
 
     def _kept_units(self) -> list[Unit]:
         return [unit for unit in self._ledger.own.values() if unit.cloud_id not in self._withdrawn]
 
     def _create(self, order: Order) -> bool:
         offer = order.offer
-        changes.prepare(self._waiter, order.request, offer.place, order)
+        resources.prepare(self._waiter, order.request, offer.place, order)
         price = "an unknown price" if offer.hourly_cost is None else f"${offer.hourly_cost * len(order.ranks):.2f}/h"
         if self._run.act(f"create {len(order.ranks)} x {offer.hardware.instance_type} in {offer.place} at {price}"):
             self._ledger.create(order.ranks)
@@ -105,7 +111,7 @@ class Attempt:
             raise LookAgain("the launch that this run gave way to lacks some nodes")
         # The price can move between the offer and the create.
         cost, has_duplicates = hourly_cost(units), len(held) < sum(len(unit.ranks) for unit in units)
-        if cost and ledger.own and not has_duplicates and self._run.request.exceeds_ceiling(cost):
+        if cost and ledger.own and not has_duplicates and self._request.exceeds_ceiling(cost):
             raise self._no_capacity(f"the nodes came at ${cost:.2f}/h, over max_hourly_cost")
 
     def _no_capacity(self, problem: str) -> FleetError:
@@ -149,7 +155,10 @@ class Attempt:
             raise RollbackError(error.kind, problem, next_step, scope=Scope.CLOUD) from None
 
     def _remove_own(self, waiter: Waiter) -> None:
-        ledger = self._ledger
+        ledger, name = self._ledger, self._run.request.name
+        # A group would bring nodes back. If it cannot be deleted now, the nodes still must go.
+        with contextlib.suppress(FleetError):
+            resources.delete(waiter, self._own(self._driver.groups(name)))
         # Seen in a listing first, a node is known to be gone as soon as a listing lacks it.
         with contextlib.suppress(FleetError):
             ledger.account_for(self._run.observe(self._driver))
@@ -161,10 +170,21 @@ class Attempt:
             ledger.overdue()
             left = [unit for unit in listing if unit.cloud_id in ledger.own]
             if not (left or ledger.awaited_ranks or ledger.has_operations):
-                # Nodes of another launch may have come to rely on the network that this one made.
-                if not listing:
-                    changes.delete_resources(waiter, lambda resource: resource.mark.launch_id == self._run.launch_id)
+                self._remove_own_resources(waiter, listing)
                 return
             changes.apply(waiter, changes.REMOVE, left)
             waiter.status("making sure that no node arrives late")
         raise waiter.timeout("learn what became of a create")
+
+    def _remove_own_resources(self, waiter: Waiter, staying: list[Unit]) -> None:
+        """Nodes of another launch may have come to rely on a network that this one made, or on their rank's disk."""
+        name, held = self._run.request.name, {rank for unit in staying for rank in unit.ranks}
+        unused = [
+            resource
+            for resource in self._own(self._driver.resources(name))
+            if not staying or (resource.belongs_to_rank and resource.mark.rank not in held)
+        ]
+        resources.delete(waiter, [*self._own(self._driver.groups(name)), *unused])
+
+    def _own(self, listed: Sequence[Resource]) -> list[Resource]:
+        return [resource for resource in listed if resource.mark.launch_id == self._run.launch_id]

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..clock import iso_time
-from ..driver import Driver, Operation, Order
+from ..driver import Driver, Operation
 from ..errors import FleetError, Kind, combined
-from ..model import Place, Resource, State, Unit
-from ..request import Request
+from ..model import State, Unit
 from .run import Waiter, in_parallel, name_nodes
 
 # A resent write can be refused because the first one landed, so one refusal proves nothing.
@@ -129,30 +128,3 @@ class _Pursuit:
                 self._accepted[unit.cloud_id] = None
         elif self._change.is_due(unit):
             self._accepted[unit.cloud_id] = self._change.send(self._waiter.driver, unit)
-
-
-def prepare(waiter: Waiter, request: Request, place: Place, order: Order | None) -> None:
-    """Take the steps that come before nodes, or that keep a cluster's rules equal to what is asked."""
-    for step in waiter.driver.preparations(request, place, order):
-        if step.warning:
-            waiter.run.warn(step.warning)
-        if waiter.run.act(f"{step.description} on {waiter.driver.name}"):
-            waiter.finish(step.run(), step.description)
-
-
-def delete_resources(waiter: Waiter, is_ours_to_delete: Callable[[Resource], bool]) -> None:
-    """Delete in the driver's order. A cloud may call a resource "in use" for a while after its nodes are gone."""
-    driver = waiter.driver
-    for resource in driver.resources(waiter.run.request.name):
-        what = f"remove {resource.kind} {resource.cloud_id} on {driver.name}"
-        if resource.outlives_cluster or not is_ours_to_delete(resource) or not waiter.run.act(what):
-            continue
-        for _ in waiter.polls():
-            try:
-                waiter.finish(driver.delete_resource(resource), what)
-                break
-            except FleetError as error:
-                if error.kind is not Kind.CONFLICT:
-                    waiter.tolerate(error)
-        else:
-            raise waiter.timeout(what)

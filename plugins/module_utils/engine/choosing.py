@@ -1,144 +1,139 @@
-"""Which offers fit a request, cheapest first, and why the other clouds do not."""
+"""The offers of all clouds that fit a request, in the order in which to try them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..driver import Driver
 from ..errors import FleetError, Kind
-from ..model import Offer, Unit
+from ..gpus import Accelerator
+from ..model import Hardware, Offer, Unit
 from ..request import Request
+from ..values import Amount
+from . import fitting, near_misses
 from .survey import survey
 
-MAX_ALTERNATIVES_SHOWN = 12
+# For a launch that names no hardware: enough for Ray's head, and no shared cores.
+SMALL_CPUS, SMALL_MEMORY = Amount(2, or_more=True), Amount(8, or_more=True)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    driver: Driver
+    offer: Offer
+    request: Request  # The alternative that the offer fits.
+
+    @property
+    def count(self) -> int:
+        return fitting.node_count(self.request, self.offer)
+
+    @property
+    def preference(self) -> tuple[object, ...]:
+        """Reserved nodes are paid for already. Then the whole cluster's price decides."""
+        is_unpriced, price, *where = fitting.by_price(self.offer)
+        return -min(1, self.offer.reserved / self.count), is_unpriced, round(price * self.count, 4), *where
 
 
 @dataclass(frozen=True)
 class Choice:
-    candidates: list[tuple[Driver, Offer]]
+    candidates: list[Candidate]
     ruled_out: list[FleetError]  # One for each cloud without a candidate.
+    near_misses: list[str]  # Only when there is no candidate.
 
 
-def unsupported_option(driver: Driver, request: Request) -> FleetError | None:
-    can = driver.capabilities
-    needs = {
-        "spot": request.spot and not can.spot,
-        "image": request.image and not can.images,
-        "disk_size": request.disk_size and not can.disk_size,
-        f"disk_tier {request.disk_tier}": request.disk_tier and request.disk_tier not in can.disk_tiers,
-        "network_tier best": request.network_tier == "best" and not can.fast_network,
-        "volumes": request.volumes and not can.volumes,
-        "labels": request.labels and not can.labels,
-        "owner": request.owner and not can.labels,
-        f"more than {can.max_ssh_keys} of ssh_public_keys": len(request.ssh_public_keys)
-        > (can.max_ssh_keys or 1 << 20),
-        f"a name of over {can.max_name_length} characters": len(request.name) > can.max_name_length,
-    }
-    if unmet := [option for option, is_unmet in needs.items() if is_unmet]:
-        problem = f"it cannot honour {', '.join(unmet)}"
-        return FleetError(Kind.UNSUPPORTED, problem, "Change that, or use another cloud.", cloud=driver.name)
-    return None
+def choose(drivers: Sequence[Driver], request: Request) -> Choice:
+    choices = [_choose_for(drivers, _with_default_size(variant)) for variant in request.variants]
+    candidates = [candidate for choice in choices for candidate in choice.candidates]
+    if not request.ordered:
+        candidates.sort(key=lambda candidate: candidate.preference)
+    ruled_out = [
+        _one_reason([error for choice in choices for error in choice.ruled_out if error.cloud == driver.name])
+        for driver in drivers
+        if not any(candidate.driver is driver for candidate in candidates)
+    ]
+    suggestions = [] if candidates else [one for choice in choices for one in choice.near_misses]
+    return Choice(candidates, ruled_out, list(dict.fromkeys(suggestions)))
 
 
-def choose(drivers: Sequence[Driver], request: Request, count: int | None) -> Choice:
-    """With no `count`, offers of any size fit."""
-    found = survey(drivers, lambda driver: _fitting(driver, request, count))
-    candidates = [(driver, offer) for driver, offers in found.answers.items() for offer in offers]
-    return Choice(sorted(candidates, key=lambda candidate: _by_price(candidate[1])), found.errors)
+def _with_default_size(request: Request) -> Request:
+    if not request.name or request.accelerators or request.instance_type or request.cpus or request.memory:
+        return request
+    return replace(request, cpus=SMALL_CPUS, memory=SMALL_MEMORY)
 
 
-def offer_like(driver: Driver, request: Request, model: Unit, count: int) -> Offer:
+def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
+    seen: list[Offer] = []
+
+    def read(driver: Driver) -> list[Offer]:
+        if request.places and not any(place.is_on(driver.name) for place in request.places):
+            raise FleetError(Kind.INVALID, "it is not in infra", cloud=driver.name)
+        if error := fitting.unsupported_option(driver, request):
+            raise error
+        try:
+            offers = fitting.nearby(driver.name, request, driver.offers(request))
+        except FleetError as error:
+            error.cloud = driver.name
+            raise
+        seen.extend(offers)
+        return fitting.fitting(driver, request, offers)
+
+    found = survey(drivers, read)
+    candidates = [Candidate(driver, offer, request) for driver, offers in found.answers.items() for offer in offers]
+    if candidates:
+        return Choice(sorted(candidates, key=lambda candidate: candidate.preference), found.errors, [])
+    for error in found.errors:
+        if isinstance(error, fitting.ContradictionError):
+            raise error
+    return Choice([], found.errors, near_misses.suggest(request.accelerators, seen))
+
+
+def _one_reason(errors: list[FleetError]) -> FleetError:
+    problem = "; ".join(dict.fromkeys(error.problem for error in errors))
+    return FleetError(errors[0].kind, problem, errors[0].next_step, cloud=errors[0].cloud)
+
+
+def more_like(driver: Driver, request: Request, model: Unit, count: int, new_nodes: int) -> Candidate:
     """The offer for more of the same, in the same place: an existing cluster never moves."""
-    instance_type = model.hardware.instance_type if model.hardware else None
-    for offer in sorted(driver.offers(request), key=_by_price):
-        is_alike = offer.place == model.place and offer.hardware.instance_type == instance_type
-        if (
-            is_alike
-            and offer.unit_size in (None, count)
-            and model.hardware
-            and offer.hardware.spot == model.hardware.spot
-        ):
-            if reason := driver.objection(request, offer):
-                raise FleetError(Kind.UNSUPPORTED, f"could not add nodes: {reason}", cloud=driver.name)
-            if reason := _too_dear(request, offer, count):
-                raise FleetError(Kind.INVALID, f"could not add nodes: {reason}", "Raise it.", cloud=driver.name)
-            return offer
-    problem = f"could not add nodes: {model.place} has no {instance_type} on offer, and a cluster is never split"
-    raise FleetError(Kind.CAPACITY, problem, "Try later, or remove the cluster and start anew.", cloud=driver.name)
+    hardware = model.hardware
+    assert hardware
+    request = replace(
+        driver.inherit(request, model),
+        count=count,
+        places=(model.place,),
+        instance_type=hardware.instance_type,
+        accelerators=(Accelerator(hardware.gpu, hardware.gpu_count),) if hardware.gpu else (),
+        cpus=Amount(hardware.cpus, or_more=False) if hardware.cpus else None,
+        memory=Amount(hardware.memory, or_more=False) if hardware.memory else None,
+        spot=hardware.spot,
+        owner=request.owner or (model.owner if driver.capabilities.labels else None),
+    )
+
+    def refused(kind: Kind, reason: str, next_step: str = "") -> FleetError:
+        return FleetError(kind, f"could not add nodes: {reason}", next_step, cloud=driver.name)
+
+    alike = [
+        offer
+        for offer in driver.offers(request)
+        if offer.place == model.place
+        and _is_same_type(offer.hardware, hardware)
+        and offer.unit_size in (None, count)
+        and fitting.has_stock(offer, new_nodes)
+    ]
+    if not alike:
+        reason = f"{model.place} has too few {hardware.instance_type} on offer, and a cluster is never split"
+        raise refused(Kind.CAPACITY, reason, "Try later, or remove the cluster and start anew.")
+    # A flexible type comes in many sizes, and a catalogue may round what a running node reports.
+    offer = min(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), fitting.by_price(one)))
+    if objection := driver.objection(request, offer):
+        raise refused(Kind.UNSUPPORTED, objection)
+    if excess := fitting.too_dear(request, offer):
+        raise refused(Kind.INVALID, excess, "Raise it.")
+    return Candidate(driver, offer, request)
 
 
-def _by_price(offer: Offer) -> tuple[bool, float, str, str]:
-    return offer.hourly_cost is None, offer.hourly_cost or 0, str(offer.place), offer.hardware.instance_type
+def _is_same_type(one: Hardware, other: Hardware) -> bool:
+    def identity(hardware: Hardware) -> tuple[object, ...]:
+        return hardware.instance_type, hardware.gpu and hardware.gpu.model, hardware.gpu_count, hardware.spot
 
-
-def _fitting(driver: Driver, request: Request, count: int | None) -> list[Offer]:
-    """Narrows the cloud's offers wish by wish, and raises with the wish that left none."""
-
-    def ruled_out(kind: Kind, reason: str) -> FleetError:
-        return FleetError(kind, reason, cloud=driver.name)
-
-    places = [place for place in request.places if place.cloud == driver.name]
-    if request.places and not places:
-        raise ruled_out(Kind.INVALID, "it is not in infra")
-    if error := unsupported_option(driver, request):
-        raise error
-    everything = driver.offers(request)
-    nearby = [offer for offer in everything if not places or any(place.contains(offer.place) for place in places)]
-    if not nearby:
-        regions = _some({str(offer.place) for offer in everything})
-        raise ruled_out(Kind.CAPACITY, f"nothing is on offer in {_some(set(map(str, places)))}; it has {regions}")
-    offers = [offer for offer in nearby if not request.hardware_mismatch(offer.hardware)]
-    if not offers:
-        raise ruled_out(*_hardware_reason(request, nearby))
-    # A launch that names no hardware must not get GPUs by accident.
-    if request.name and not (request.accelerators or request.instance_type):
-        offers = [offer for offer in offers if not offer.hardware.gpu]
-        if not offers:
-            raise ruled_out(Kind.INVALID, "it rents GPU nodes only, so say which with accelerators, such as H100:8")
-    sized = [offer for offer in offers if count is None or offer.unit_size in (None, count)]
-    if not sized:
-        sizes = ", ".join(map(str, sorted({offer.unit_size or 0 for offer in offers})))
-        raise ruled_out(
-            Kind.UNSUPPORTED, f"a cluster is one rental there, and the matching ones have {sizes} node(s), not {count}"
-        )
-    able = [offer for offer in sized if not driver.objection(request, offer)]
-    if not able:
-        raise ruled_out(Kind.UNSUPPORTED, str(driver.objection(request, sized[0])))
-    affordable = [offer for offer in able if not _too_dear(request, offer, count)]
-    if not affordable:
-        raise ruled_out(Kind.CAPACITY, str(_too_dear(request, min(able, key=_by_price), count)))
-    return affordable
-
-
-def _hardware_reason(request: Request, offers: list[Offer]) -> tuple[Kind, str]:
-    unmet = {request.hardware_mismatch(offer.hardware) or "" for offer in offers}
-    for option in ("cpus", "memory"):
-        if any(wish.startswith(option) for wish in unmet):
-            if all(getattr(offer.hardware, option) is None for offer in offers):
-                return Kind.UNSUPPORTED, f"it does not show a node's {option} before renting it"
-            return Kind.CAPACITY, f"no matching offer has {option} {getattr(request, option)}"
-    if request.instance_type:
-        types = {offer.hardware.instance_type for offer in offers}
-        if request.instance_type.lower() not in map(str.lower, types):
-            return Kind.CAPACITY, f"{request.instance_type} is not on offer; it has {_some(types)}"
-        return Kind.INVALID, f"{request.instance_type} contradicts {max(unmet, key=lambda wish: wish[0] != 'i')}"
-    gpus = [(offer.hardware.gpu, offer.hardware.gpu_count) for offer in offers if offer.hardware.gpu]
-    close = {f"{gpu}:{count:g}" for gpu, count in gpus if any(one.is_model_of(gpu) for one in request.accelerators)}
-    return Kind.CAPACITY, f"no offer has {max(unmet)}; it has {_some(close or {str(gpu) for gpu, _ in gpus})}"
-
-
-def _too_dear(request: Request, offer: Offer, count: int | None) -> str | None:
-    if request.max_hourly_cost is None:
-        return None
-    if offer.hourly_cost is None:
-        return "its price is unknown and max_hourly_cost is set"
-    total = offer.hourly_cost * (count or offer.unit_size or 1)
-    if request.exceeds_ceiling(total):
-        return f"the cluster would cost ${total:.2f}/h, over max_hourly_cost ${request.max_hourly_cost:.2f}"
-    return None
-
-
-def _some(names: set[str]) -> str:
-    shown = ", ".join(sorted(names)[:MAX_ALTERNATIVES_SHOWN]) or "nothing"
-    return shown + (", ..." if len(names) > MAX_ALTERNATIVES_SHOWN else "")
+    return identity(one) == identity(other)

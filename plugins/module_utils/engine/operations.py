@@ -1,21 +1,20 @@
-"""The engine's entry points. Each returns what a module returns."""
+"""The engine's entry point for a cluster's lifecycle. It returns what a module returns."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from ..driver import Driver
 from ..errors import FleetError, Kind, printable
-from ..model import Resource, Unit, live
-from ..request import Request
-from . import choosing, view
+from ..model import Unit, cluster_expiry, hourly_cost, live
+from . import view
+from .existing import ensure_extended, ensure_stopped
 from .present import ensure_present
 from .run import Run
-from .survey import account_of, check_accounts, survey
-from .teardown import ensure_absent, ensure_stopped
+from .survey import account_of, check_accounts
+from .teardown import ensure_absent
 
-_STATES = {"present": ensure_present, "stopped": ensure_stopped, "absent": ensure_absent}
+_STATES = {"present": ensure_present, "stopped": ensure_stopped, "extended": ensure_extended, "absent": ensure_absent}
 
 
 def failure(error: Exception) -> view.Json:
@@ -33,12 +32,17 @@ def converge(run: Run, drivers: Sequence[Driver]) -> view.Json:
         _STATES[request.state](run, drivers)
     except Exception as error:  # noqa: BLE001
         result = {**failure(error), "still_billing": view.billing(run.still_billing)}
+        result |= {"near_misses": run.near_misses, "ruled_out": view.ruled_out(run.ruled_out)}
 
     home = next((driver for driver in drivers if live(run.last_seen.get(driver.name, []))), None)
     units = live(run.last_seen[home.name]) if home else []
     if run.before is not None and (home or not result):
         account = account_of(home) if home else None
         result["cluster"] = view.cluster(request.name, units, home, account, request.ssh_user)
+        result["cost_until_expiry"] = _cost_until_expiry(units, run.clock.now())
+    for driver in drivers:
+        for warning in driver.warnings:
+            run.warn(warning)
     return {
         **result,
         "changed": bool(run.actions),
@@ -56,34 +60,6 @@ def _ids(units: Sequence[Unit]) -> list[str]:
     return [node_id for unit in sorted(units, key=lambda unit: unit.mark.rank) for node_id in unit.node_ids]
 
 
-def list_clusters(drivers: Sequence[Driver], name: str | None, *, with_accounts: bool = True) -> list[view.Json]:
-    def read(driver: Driver) -> list[view.Json]:
-        by_name: dict[str, list[Unit]] = defaultdict(list)
-        for unit in driver.units(name):
-            by_name[unit.mark.cluster].append(unit)
-        account = account_of(driver) if by_name and with_accounts else None
-        return [view.cluster(cluster, units, driver, account) for cluster, units in by_name.items()]
-
-    clusters = [cluster for found in survey(drivers, read).complete().values() for cluster in found]
-    return sorted(clusters, key=lambda cluster: (cluster["name"], cluster["cloud"]))
-
-
-def describe(drivers: Sequence[Driver], name: str | None) -> view.Json:
-    resources: list[Resource] = [
-        resource
-        for found in survey(drivers, lambda driver: driver.resources(name)).complete().values()
-        for resource in found
-    ]
-    clusters = list_clusters(drivers, name)
-    alive = {(cluster["cloud"], cluster["name"]) for cluster in clusters}
-    leftovers = [view.leftover(one) for one in resources if (one.place.cloud, one.mark.cluster) not in alive]
-    return {"changed": False, "clusters": clusters, "leftovers": leftovers}
-
-
-def list_offers(drivers: Sequence[Driver], request: Request) -> view.Json:
-    choice = choosing.choose(drivers, request, request.count)
-    return {
-        "changed": False,
-        "offers": [view.offer(offer) for _, offer in choice.candidates],
-        "ruled_out": [{"cloud": error.cloud, "reason": error.problem} for error in choice.ruled_out],
-    }
+def _cost_until_expiry(units: list[Unit], now: float) -> float | None:
+    cost, expires_at = hourly_cost(units), cluster_expiry(units)
+    return round(cost * max(0, expires_at - now) / 3600, 2) if cost is not None and expires_at else None

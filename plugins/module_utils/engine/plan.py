@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .. import marks
 from ..clock import iso_time
-from ..driver import Capabilities, Ports
+from ..driver import Capabilities, Driver, Ports
 from ..errors import FleetError, Kind
 from ..model import State, Unit, cluster_expiry, live
 from ..request import Request
@@ -47,7 +47,7 @@ def new_expiry(request: Request, now: float) -> int | None:
     return request.expires_at or (marks.storable_expiry(now + request.ttl) if request.ttl else None)
 
 
-def plan_present(request: Request, listed: list[Unit], can: Capabilities, now: float) -> Plan:
+def plan_present(request: Request, listed: list[Unit], driver: Driver, now: float) -> Plan:
     units = live(listed)
     _refuse_newer_marks(units)
     replaced = _replaced(request, units)
@@ -55,8 +55,8 @@ def plan_present(request: Request, listed: list[Unit], can: Capabilities, now: f
     refuse_duplicates(holders)
     count = _count(request, units)
     keep = [unit for unit in holders if unit.mark.rank < count]
-    _refuse_other_nodes(request, units, keep, can)
-    expires_at, redate = _expiry(request, units, keep, can, now)
+    _refuse_other_nodes(request, units, keep, driver)
+    expires_at, redate = _expiry(request, units, keep, driver.capabilities, now)
     held = {rank for unit in keep for rank in unit.ranks}
     create = tuple(rank for rank in range(count) if rank not in held)
 
@@ -84,7 +84,18 @@ def plan_stop(request: Request, listed: list[Unit], can: Capabilities) -> list[U
         raise _error(
             units, Kind.UNSUPPORTED, "its nodes cannot be stopped", "State absent removes them, disks included."
         )
-    return [unit for unit in _spare_head(request, units) if unit.state is not State.FAILED]
+    chosen = [unit for unit in _spare_head(request, units) if unit.state is not State.FAILED]
+    if reason := next((unit.why_no_stop for unit in chosen if unit.why_no_stop), None):
+        raise _error(units, Kind.UNSUPPORTED, reason, "State absent removes the nodes, boot disks included.")
+    return chosen
+
+
+def plan_extension(request: Request, listed: list[Unit], can: Capabilities, now: float) -> tuple[int, list[Unit]]:
+    """The new expiry, and the units that lack it. A `ttl` never brings the date forward."""
+    units = live(listed)
+    _refuse_newer_marks(units)
+    wanted = request.expires_at or max(new_expiry(request, now) or 0, cluster_expiry(units) or 0)
+    return wanted, _redated(units, units, wanted, can)
 
 
 def plan_removal(request: Request, units: list[Unit], now: float) -> list[Unit]:
@@ -149,16 +160,17 @@ def _count(request: Request, units: list[Unit]) -> int:
     return count
 
 
-def _refuse_other_nodes(request: Request, units: list[Unit], keep: list[Unit], can: Capabilities) -> None:
+def _refuse_other_nodes(request: Request, units: list[Unit], keep: list[Unit], driver: Driver) -> None:
     """Nodes that are not what was asked for are an error, never a rebuild."""
     start_anew = "Leave that option out, or remove the cluster and start a new one."
     for unit in units:
         if unit.hardware and (wish := request.hardware_mismatch(unit.hardware)):
             raise _error(units, Kind.CONFLICT, f"it has {unit.hardware.instance_type} nodes, not {wish}", start_anew)
+    fixed_ports = set(port_numbers(request.ports) if driver.capabilities.ports is Ports.LAUNCH_ONLY else ())
     for unit in keep:
-        if request.image and unit.image and request.image != unit.image:
-            raise _error(units, Kind.CONFLICT, f"it runs the image {unit.image}, not {request.image}", start_anew)
-        if can.ports is Ports.LAUNCH_ONLY and set(port_numbers(request.ports)) - set(port_numbers(unit.open_ports)):
+        if difference := driver.mismatch(request, unit):
+            raise _error(units, Kind.CONFLICT, difference, start_anew)
+        if fixed_ports and fixed_ports - set(port_numbers(unit.open_ports)):
             opened = ", ".join(map(str, unit.open_ports)) or "none"
             raise _error(units, Kind.UNSUPPORTED, f"its ports were fixed at launch ({opened})", start_anew)
     if failed := [unit for unit in keep if unit.state is State.FAILED]:
@@ -174,9 +186,17 @@ def _expiry(
     wanted = request.expires_at or current or new_expiry(request, now)
     if wanted and wanted <= now:
         raise _error(units, Kind.INVALID, f"it expired at {iso_time(wanted)}", "Move expires_at, or remove it.")
-    if wanted == current:
-        return wanted, []
-    if keep and not can.rewritable_marks:
+    return wanted, _redated(units, keep, wanted, can) if wanted and (request.expires_at or not current) else []
+
+
+def _redated(units: list[Unit], keep: list[Unit], wanted: int, can: Capabilities) -> list[Unit]:
+    current = cluster_expiry(units)
+    behind = [unit for unit in keep if unit.mark.expires_at != wanted]
+    if behind and not can.rewritable_marks:
+        if wanted == current:
+            return []
         problem = f"its expiry was fixed at launch ({iso_time(current) if current else 'none'})"
-        raise _error(units, Kind.UNSUPPORTED, problem, "Leave out ttl and expires_at.")
-    return wanted, [unit for unit in keep if unit.mark.expires_at != wanted]
+        raise _error(units, Kind.UNSUPPORTED, problem, "Leave out ttl and expires_at, or start a new cluster.")
+    if reason := next((unit.why_no_redate for unit in behind if unit.why_no_redate), None):
+        raise _error(units, Kind.UNSUPPORTED, f"its expiry cannot move: {reason}", "Nothing was changed.")
+    return behind

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from .. import marks, ssh_keys
 from ..driver import Driver, Order, Ports
-from ..errors import FleetError, Kind, Scope, invalid
-from ..model import Offer, State, Unit, cluster_expiry, hourly_cost, live
+from ..errors import FleetError, Kind, invalid
+from ..model import ANY_CLOUD, Offer, Resource, State, Unit, cluster_expiry, hourly_cost, live
 from ..request import Request
-from . import changes, choosing, races
+from . import changes, choosing, failover, fitting, races, resources
 from .attempt import Attempt, LookAgain, RollbackError
 from .plan import ContestedError, Plan, new_expiry, plan_present, refuse_duplicates
 from .run import Run, Waiter
@@ -29,7 +29,7 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
         raise invalid(
             f"name: {len(request.name)} characters are too many", f"With our suffixes, there is room for {fits}."
         )
-    if strays := sorted({place.cloud for place in request.places} - set(limits)):
+    if strays := sorted({place.cloud for place in request.places} - {*limits, ANY_CLOUD}):
         next_step = f"The clouds with credentials, and in clouds if that is set, are {', '.join(limits)}."
         raise invalid(f"infra names {', '.join(strays)}, which is not in use", next_step)
 
@@ -51,7 +51,9 @@ def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
     while True:
         try:
             home = _find_home(run, drivers)
-            plan = home and plan_present(run.request, run.last_seen[home.name], home.capabilities, run.clock.now())
+            if home:
+                run.request = _variant_for(run.request, live(run.last_seen[home.name]))
+            plan = home and plan_present(run.request, run.last_seen[home.name], home, run.clock.now())
             break
         except ContestedError as contest:
             now = run.clock.now()
@@ -84,30 +86,64 @@ def _find_home(run: Run, drivers: Sequence[Driver]) -> Driver | None:
     return homes[0]
 
 
+def _variant_for(request: Request, units: list[Unit]) -> Request:
+    """The alternative that an existing cluster was launched from, as far as one can tell."""
+
+    def misfit(variant: Request) -> tuple[bool, bool]:
+        is_elsewhere = variant.places and not any(place.contains(units[0].place) for place in variant.places)
+        return any(unit.hardware and variant.hardware_mismatch(unit.hardware) for unit in units), bool(is_elsewhere)
+
+    return min(request.variants, key=misfit)
+
+
+def _await_queued_orders(run: Run, drivers: Sequence[Driver]) -> None:
+    """An order that another run left in a cloud's queue will bring nodes, so ordering more would double the bill."""
+
+    def queued(driver: Driver) -> list[Resource]:
+        return [group for group in driver.groups(run.request.name) if group.is_waiting]
+
+    for driver, orders in survey(drivers, queued).complete().items():
+        if not orders:
+            continue
+        launch_id, waiter = orders[0].mark.launch_id, run.waiter(driver)
+        problem = f"launch {launch_id} has an order for {run.request.name} waiting in the queue"
+        for _ in () if run.check_mode else waiter.polls():
+            if not queued(driver):
+                raise LookAgain(f"the order of launch {launch_id} has left the queue")
+            waiter.status(problem)
+        next_step = f"Run again to wait longer. State absent with only_launch {launch_id} cancels it."
+        raise FleetError(Kind.CONFLICT if run.check_mode else Kind.TIMEOUT, problem, next_step, cloud=driver.name)
+
+
 def _with_keys(request: Request) -> Request:
     return replace(request, ssh_public_keys=request.ssh_public_keys or (ssh_keys.find_default(),))
 
 
 def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
-    request, count = _with_keys(run.request), run.request.count or 1
-    choice = choosing.choose(drivers, request, count)
-    failures: list[tuple[Offer, FleetError]] = []
-    for driver, offer in choice.candidates:
-        if any(_rules_out(error, tried, offer) for tried, error in failures):
+    request = _with_keys(run.request)
+    choice = choosing.choose(drivers, request)
+    run.near_misses, run.ruled_out = choice.near_misses, choice.ruled_out
+    _await_queued_orders(run, drivers)
+    failures: list[failover.Failure] = []
+    for candidate in choice.candidates:
+        driver, offer, count = candidate.driver, candidate.offer, candidate.count
+        if any(failure.rules_out(candidate) for failure in failures):
             continue
         if failures and _has_appeared(run, drivers):
             raise LookAgain("another run has launched the cluster meanwhile")
-        order = Order(request, offer, run.launch_id, new_expiry(request, run.clock.now()), tuple(range(count)))
+        wishes, expires_at = replace(candidate.request, count=count), new_expiry(request, run.clock.now())
+        order = Order(wishes, offer, run.launch_id, expires_at, tuple(range(count)))
         others = [other for other in drivers if other is not driver]
         try:
             _attempt(run, Attempt(run.waiter(driver), count, order, others=others), offer)
         except RollbackError:
             raise
         except FleetError as error:
-            failures.append((offer, error))
+            failures.append(failover.Failure(candidate, error))
         else:
+            run.request = wishes
             return driver
-    raise _nothing_delivered(request, failures, choice.ruled_out)
+    raise failover.nothing_delivered(request.name, failures, choice)
 
 
 def _has_appeared(run: Run, drivers: Sequence[Driver]) -> bool:
@@ -127,40 +163,14 @@ def _attempt(run: Run, attempt: Attempt, offer: Offer) -> None:
     run.attempts.append((offer, "planned" if run.check_mode else "launched", None))
 
 
-def _rules_out(error: FleetError, tried: Offer, offer: Offer) -> bool:
-    if offer.place.cloud != tried.place.cloud:
-        return False
-    return error.scope is Scope.CLOUD or (error.scope is Scope.REGION and offer.place.region == tried.place.region)
-
-
-def _nothing_delivered(
-    request: Request, failures: list[tuple[Offer, FleetError]], ruled_out: list[FleetError]
-) -> FleetError:
-    lines = [f"{offer.place} ({offer.hardware.instance_type}): {error.problem}." for offer, error in failures]
-    lines += [f"{error.cloud}: {error.problem}." for error in ruled_out]
-    errors = [error for _, error in failures] or ruled_out
-    # The kind that gives most hope for a retry speaks for the run.
-    order = [
-        Kind.CAPACITY,
-        Kind.TIMEOUT,
-        Kind.UNAVAILABLE,
-        Kind.QUOTA,
-        Kind.AUTH,
-        Kind.UNSUPPORTED,
-        Kind.CONFLICT,
-        Kind.INVALID,
-    ]
-    chief = min(errors, key=lambda error: order.index(error.kind))
-    problem = f"could not launch {request.name}, and nothing is left billing. {' '.join(lines)}"
-    return FleetError(chief.kind, problem, chief.next_step or "The offers playbook lists what can be rented.")
-
-
 def _complete(waiter: Waiter, plan: Plan) -> None:
     run, driver = waiter.run, waiter.driver
-    if error := choosing.unsupported_option(driver, run.request):
+    if error := fitting.unsupported_option(driver, run.request):
         raise error
     units = live(run.last_seen[driver.name])
     # Everything that can be refused is settled before a node is removed.
+    if plan.create:
+        _await_queued_orders(run, [driver])
     order = _order_more(waiter, plan, units) if plan.create else None
     for warning in plan.warnings:
         run.warn(warning)
@@ -176,9 +186,9 @@ def _complete(waiter: Waiter, plan: Plan) -> None:
     attempt = Attempt(waiter, plan.count, order, adopted=plan.keep)
     if order:
         _attempt(run, attempt, order.offer)
-        return
-    changes.prepare(waiter, run.request, units[0].place, None)
-    if not run.check_mode and not all(unit.is_ready for unit in plan.keep):
+    elif run.check_mode or all(unit.is_ready for unit in plan.keep):
+        resources.prepare(waiter, run.request, units[0].place, None)
+    else:
         attempt.carry_out()
 
 
@@ -193,11 +203,8 @@ def _order_more(waiter: Waiter, plan: Plan, units: list[Unit]) -> Order:
             if not any(unit.state is State.PENDING and not unit.hardware for unit in listing):
                 raise LookAgain("the cloud has placed the first nodes")
         raise waiter.timeout("learn where the cluster's first nodes are")
-    model, request = described[0], _with_keys(run.request)
-    inherited_ports = model.open_ports if request.ports is None else request.ports
-    request = replace(request, image=request.image or model.image, ports=inherited_ports)
-    offer = choosing.offer_like(waiter.driver, request, model, plan.count)
-    return Order(request, offer, run.launch_id, plan.expires_at, plan.create)
+    more = choosing.more_like(waiter.driver, _with_keys(run.request), described[0], plan.count, len(plan.create))
+    return Order(more.request, more.offer, run.launch_id, plan.expires_at, plan.create)
 
 
 def _advise(run: Run, driver: Driver) -> None:
@@ -207,7 +214,7 @@ def _advise(run: Run, driver: Driver) -> None:
         run.warn(f"{driver.name} has no firewall: every port is open until the node role installs one on each node.")
     elif can.ports is Ports.LAUNCH_ONLY and (limits_sources or request.ports not in (None, units[0].open_ports)):
         run.warn(f"{driver.name} cannot limit who connects, or close a port: the node role enforces that on each node.")
-    if cluster_expiry(units) and not can.cloud_side_expiry and run.actions:
+    if cluster_expiry(units) and not all(unit.self_destructs for unit in units) and run.actions:
         run.warn(
             f"{driver.name} does not enforce the expiry: {request.name} bills until the reap playbook runs, or down."
         )

@@ -36,6 +36,8 @@ class Run:
     created: list[Unit] = field(default_factory=list)
     resumed: list[Unit] = field(default_factory=list)
     removed: list[Unit] = field(default_factory=list)
+    near_misses: list[str] = field(default_factory=list)
+    ruled_out: list[FleetError] = field(default_factory=list)
     # The cluster's units as first seen, and as last seen on each cloud.
     before: list[Unit] | None = None
     last_seen: dict[str, list[Unit]] = field(default_factory=dict)

@@ -42,14 +42,19 @@ def check_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) -> No
     in_use = [driver.name for driver in drivers]
     if strays := sorted(set(expected) - set(in_use)):
         raise invalid(f"expect_account names {', '.join(strays)}, but the clouds in use are {', '.join(in_use)}")
-    checked = [driver for driver in drivers if driver.name in expected]
-    for driver, identities in survey(checked, lambda driver: driver.identities()).complete().items():
-        if not identities:
-            problem = "its API cannot tell whose account this is"
-            raise FleetError(Kind.UNSUPPORTED, problem, "Leave it out of expect_account.", cloud=driver.name)
-        if expected[driver.name] not in identities:
-            problem = f"the credentials belong to {identities[0]}, not to the expected {expected[driver.name]}"
-            raise FleetError(Kind.AUTH, problem, "Use that account's credentials.", cloud=driver.name)
+    survey(drivers, lambda driver: check_account(driver, expected)).complete()
+
+
+def check_account(driver: Driver, expected: Mapping[str, str]) -> None:
+    if driver.name not in expected:
+        return
+    identities = driver.identities()
+    if not identities:
+        problem = "its API cannot tell whose account this is"
+        raise FleetError(Kind.UNSUPPORTED, problem, "Leave it out of expect_account.", cloud=driver.name)
+    if expected[driver.name] not in identities:
+        problem = f"the credentials belong to {identities[0]}, not to the expected {expected[driver.name]}"
+        raise FleetError(Kind.AUTH, problem, "Use that account's credentials.", cloud=driver.name)
 
 
 def account_of(driver: Driver) -> str | None:
@@ -58,3 +63,10 @@ def account_of(driver: Driver) -> str | None:
         return next(iter(driver.identities()), None)
     except FleetError:
         return None
+
+
+def accounts_searched(drivers: Sequence[Driver]) -> str:
+    accounts = survey(drivers, account_of).answers
+    return " or ".join(
+        f"{driver.name} (account {account})" if account else driver.name for driver, account in accounts.items()
+    )

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from .. import marks
 from ..clock import iso_time
 from ..driver import Driver
-from ..model import Hardware, Offer, Resource, State, Unit, cluster_expiry, hourly_cost
+from ..errors import FleetError
+from ..model import Hardware, Image, Offer, Resource, State, Unit, cluster_expiry, hourly_cost
+from ..volumes import Mount
 
 Json = dict[str, Any]
 
@@ -18,7 +21,9 @@ def cluster(
     units = sorted(units, key=lambda unit: (unit.mark.rank, unit.seniority))
     place = next((unit.place for unit in units if unit.place.region), None)
     expires_at = cluster_expiry(units)
-    enforcer = "cloud" if driver and driver.capabilities.cloud_side_expiry else "reaper"
+    enforcer = "cloud" if all(unit.self_destructs for unit in units) else "reaper"
+    launched_at = min((marks.launched_at(unit.mark.launch_id) for unit in units), default=marks.EPOCH)
+    has_stopped_nodes = any(unit.state is State.STOPPED for unit in units)
     return {
         "name": name,
         "cloud": driver.name if driver else None,
@@ -30,6 +35,10 @@ def cluster(
         "expires_at": iso_time(expires_at) if expires_at else None,
         "expiry_enforced_by": enforcer if expires_at else None,
         "owner": next((unit.owner for unit in units if unit.owner), None),
+        "launched_at": iso_time(launched_at) if launched_at > marks.EPOCH else None,
+        "stopped_billing": driver.capabilities.stopped_billing.value if driver and has_stopped_nodes else None,
+        "managed_by": "gpufleet",
+        "mark_format": max((unit.mark.format for unit in units), default=None),
         "nodes": [node for unit in units for node in nodes(unit, ssh_user)],
     }
 
@@ -70,9 +79,18 @@ def nodes(unit: Unit, ssh_user: str | None = None) -> list[Json]:
             "private_ip": host.private_ip,
             "private_ssh_port": (host.private_ssh_port or host.ssh_port) if host.private_ip else None,
             **_hardware(unit.hardware),
+            "volumes": [_volume(mount) for mount in unit.mounts],
         }
         for rank, name, node_id, host in zip(unit.ranks, unit.node_names, unit.node_ids, unit.hosts, strict=True)
     ]
+
+
+def _volume(mount: Mount) -> Json:
+    return {
+        **{field: getattr(mount.volume, field) for field in ("name", "path", "size", "type", "mode")},
+        "devices": list(mount.devices),
+        "filesystem": mount.filesystem and {"type": mount.filesystem[0], "source": mount.filesystem[1]},
+    }
 
 
 def _hardware(hardware: Hardware | None) -> Json:
@@ -98,6 +116,25 @@ def offer(one: Offer) -> Json:
         "memory": _number(one.hardware.memory),
         "hourly_cost": None if one.hourly_cost is None else round(one.hourly_cost, 4),
         "fixed_count": one.unit_size,
+        "accelerator_variant": str(gpu) if (gpu := one.hardware.gpu) else None,
+        "available": one.available,
+        "reserved": one.reserved,
+    }
+
+
+def ruled_out(errors: Sequence[FleetError]) -> list[Json]:
+    return [{"cloud": error.cloud, "reason": error.problem} for error in errors]
+
+
+def image(one: Image) -> Json:
+    return {
+        "name": one.name,
+        "cloud": one.place.cloud,
+        "region": one.place.region,
+        "cloud_id": one.cloud_id,
+        "reference": one.reference,
+        "cluster": one.mark and one.mark.cluster,
+        "size": _number(one.size),
     }
 
 
@@ -115,6 +152,8 @@ def leftover(resource: Resource) -> Json:
         "cluster": resource.mark.cluster,
         "kind": resource.kind,
         "cloud_id": resource.cloud_id,
+        "holds_data": resource.outlives_cluster,
+        "is_queued": resource.is_waiting,
     }
 
 

@@ -1,0 +1,19 @@
+"""The emulators. Each module or package here, but for the two that they share, names one as EMULATOR."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable
+from importlib import import_module
+
+from ..nodes.base import Nodes
+from .base import Emulator
+
+NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name not in ("base", "server"))
+# A cloud has one endpoint, so FluidStack is either Platform or Atlas.
+DEFAULT_NAMES = tuple(name for name in NAMES if name != "atlas")
+
+
+def start_emulator(name: str, nodes: Nodes, now: Callable[[], float]) -> Emulator:
+    emulator: Emulator = import_module(f"{__name__}.{name}").EMULATOR(nodes, now)
+    return emulator

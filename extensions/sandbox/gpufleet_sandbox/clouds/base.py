@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any, ClassVar
 
 from jsonschema import Draft202012Validator, ValidationError
@@ -29,11 +30,13 @@ class Record:
     order: dict[str, Any]  # The create call's body, with defaults filled in.
     machines: list[Machine] = field(default_factory=list)
     started_at: float | None = None
+    size: int = 1  # In nodes.
     upcoming: list[tuple[float, str]] = field(default_factory=list)
 
 
 class Emulator(Service):
     name: ClassVar[str]
+    cloud: ClassVar[str | None] = None  # Where it differs from `name`: a cloud may have two APIs.
     running: ClassVar[str]
     stopped: ClassVar[str | None] = None
     failed: ClassVar[str]
@@ -52,9 +55,20 @@ class Emulator(Service):
         self.boot_outcomes: list[str] = []  # For the next creates: `ok`, `fail` or `hang`.
         super().__init__(routes)
 
-    def credentials(self) -> dict[str, str]:
-        """The vendor's own variables for this account."""
+    @property
+    def endpoint(self) -> str:
+        return self.url
+
+    def credentials(self, folder: Path) -> dict[str, str]:
+        """The vendor's own variables for this account. Files that they name go in `folder`."""
         raise NotImplementedError
+
+    def variables(self, folder: Path) -> dict[str, str]:
+        return {f"GPUFLEET_{(self.cloud or self.name).upper()}_ENDPOINT": self.endpoint, **self.credentials(folder)}
+
+    def extras(self) -> list[str]:
+        """The rest of the ledger: rules, groups, disks and so on, but not what all clusters share for good."""
+        return []
 
     def billing(self) -> list[Record]:
         """The ledger: everything that has not been given back."""
@@ -72,6 +86,7 @@ class Emulator(Service):
         self.catch_up()
 
     def rent(self, record: Record, spec: MachineSpec, node_count: int) -> None:
+        record.size = node_count
         outcome = self.boot_outcomes.pop(0) if self.boot_outcomes else "ok"
         if outcome == "ok":
             record.machines = [self.nodes.create(spec) for _ in range(node_count)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -58,7 +59,7 @@ class FluidStack(Emulator):
         }
         self.stock = {f"{region}/{gpu}": 8000 for gpu, row in self.catalogue.items() for region in row.regions}
 
-    def credentials(self) -> dict[str, str]:
+    def credentials(self, folder: Path) -> dict[str, str]:
         return {"FLUIDSTACK_API_KEY": self.api_key}
 
     def admit(self, request: Request) -> None:
@@ -221,3 +222,6 @@ def _validate(schema: dict[str, Any], body: Any) -> None:
     if errors := violations(schema, body):
         details = [{"loc": ["body", *error.path], "msg": error.message, "type": error.validator} for error in errors]
         raise Refusal(422, {"detail": details})
+
+
+EMULATOR = FluidStack

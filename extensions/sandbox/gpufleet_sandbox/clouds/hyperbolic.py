@@ -7,6 +7,7 @@ import math
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..nodes.base import MachineSpec, Nodes
@@ -95,7 +96,7 @@ class Hyperbolic(Emulator):
         ]
         self.stock = {option.pool: 8000 for option in self.catalogue}
 
-    def credentials(self) -> dict[str, str]:
+    def credentials(self, folder: Path) -> dict[str, str]:
         return {"HYPERBOLIC_API_KEY": self.api_key}
 
     def admit(self, request: Request) -> None:
@@ -278,3 +279,6 @@ def _validate(body: Any, fields: dict[str, Any], *required: str) -> None:
     if errors := violations({"type": "object", "properties": fields, "required": list(required)}, body):
         issues = [{"message": error.message} for error in errors]
         raise Refusal(400, {"code": "BAD_REQUEST", "message": "Input validation failed", "issues": issues})
+
+
+EMULATOR = Hyperbolic

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -22,6 +23,8 @@ class Request:
     headers: Mapping[str, str]
     body: Any
     client_port: int
+    target: str  # Path and query, as sent.
+    raw_body: bytes
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,8 @@ class Reply:
 
 
 class Refusal(Exception):  # noqa: N818 - it is an answer, not an error of ours
-    def __init__(self, status: int, body: Any) -> None:
-        self.reply = Reply(status, body)
+    def __init__(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
+        self.reply = Reply(status, body, headers or {})
 
 
 @dataclass
@@ -150,7 +153,8 @@ class _Handler(BaseHTTPRequestHandler):
         except ValueError:
             body = raw.decode(errors="replace")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.command, url.path, dict(parse_qsl(url.query)), headers, body, self.client_address[1])
+        query = dict(parse_qsl(url.query))
+        request = Request(self.command, url.path, query, headers, body, self.client_address[1], self.path, raw)
         reply = self.server.service.answer(request)
         if reply is None:
             self.connection.shutdown(socket.SHUT_RDWR)
@@ -160,6 +164,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, reply: Reply) -> None:
         payload = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+        if reply.status == HTTPStatus.NO_CONTENT:
+            payload = b""
         self.send_response(reply.status)
         for name, value in {"Content-Type": "application/json", **reply.headers}.items():
             self.send_header(name, value)
@@ -167,7 +173,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(payload)
 
-    do_GET = do_POST = do_PUT = do_DELETE = _serve  # noqa: N815 - the base class sets these names
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815 - the base class sets these names
 
     def log_message(self, format: str, *args: Any) -> None:  # noqa: A002 - the base class sets this name
         """Stay quiet: the service keeps the log."""

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from ... import marks, paging, replies, ssh_keys
+from ... import marks, paging, replies, skypilot, ssh_keys
 from ...clock import Clock
-from ...driver import Capabilities, Driver, Order, Receipt, Step
+from ...driver import Capabilities, Driver, Order, Receipt, Step, StoppedBilling
 from ...errors import Kind, Scope
 from ...gpus import parse_gpu
 from ...model import Hardware, Host, Offer, Place, State, Unit
@@ -42,9 +42,10 @@ class FluidStackPlatform(Driver):
     capabilities = Capabilities(
         max_name_length=MAX_INSTANCE_NAME - marks.PACKED_LENGTH - marks.RANK_LENGTH,
         stop=True,
-        bills_when_stopped=True,
+        stopped_billing=StoppedBilling.REDUCED,
         images=True,
         max_ssh_keys=1,
+        tells_account=False,
     )
 
     def __init__(self, url: str, api_key: str, clock: Clock) -> None:
@@ -58,19 +59,24 @@ class FluidStackPlatform(Driver):
         return ()
 
     def units(self, cluster: str | None) -> list[Unit]:
-        units = paging.read_all(CLOUD, self._page)
-        return [unit for unit in units if unit and cluster in (None, unit.mark.cluster)]
+        units = self._list(lambda row: marks.unpack(row.get("name"), with_rank=True))
+        return [unit for unit in units if cluster in (None, unit.mark.cluster)]
 
-    def _page(self, number: int) -> paging.Page[Unit | None]:
+    def skypilot_units(self) -> list[Unit]:
+        return self._list(lambda row: skypilot.mark_from_name(row.get("name"), replies.moment(row.get("created_at"))))
+
+    def _list(self, mark_of: Callable[[Mapping[str, Any]], marks.Mark | None]) -> list[Unit]:
         def read(body: object) -> paging.Page[Unit | None]:
-            return paging.Page({replies.identifier(row["id"]): self._unit(row) for row in replies.rows(body)})
+            rows = replies.rows(body)
+            return paging.Page({replies.identifier(row["id"]): self._unit(row, mark_of(row)) for row in rows})
 
-        return self._http.get(
-            "list instances", "/instances", read, {"page": number, "include_failed_instances": "true"}
-        )
+        def page(number: int) -> paging.Page[Unit | None]:
+            query = {"page": number, "include_failed_instances": "true"}
+            return self._http.get("list instances", "/instances", read, query)
 
-    def _unit(self, row: Mapping[str, Any]) -> Unit | None:
-        mark = marks.unpack(row.get("name"), with_rank=True)
+        return list(filter(None, paging.read_all(CLOUD, page)))
+
+    def _unit(self, row: Mapping[str, Any], mark: marks.Mark | None) -> Unit | None:
         status = replies.words(row.get("status", "pending"))
         if mark is None or status == "terminated":
             return None
@@ -113,7 +119,7 @@ class FluidStackPlatform(Driver):
             return f"it has no image {request.image}, only {replies.words(', '.join(offer.details['images']))}"
         return None
 
-    def preparations(self, request: Request, place: Place, order: Order | None) -> list[Step]:
+    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
         if order is None:
             return []
         key = request.ssh_public_keys[0]
@@ -207,7 +213,7 @@ def _read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
     if status == HTTPStatus.NOT_FOUND or "already terminated" in message.lower():
         return Refusal(Kind.INVALID, message, code=GONE)
     # After a 5xx the instance may exist whatever the text says.
-    if kind is not Kind.UNAVAILABLE:
+    if kind is not Kind.UNAVAILABLE and status != HTTPStatus.TOO_MANY_REQUESTS:
         if status == HTTPStatus.PAYMENT_REQUIRED or re.search(r"(?i)balance|credit|funds", message):
             return Refusal(Kind.QUOTA, message, Scope.CLOUD)
         if re.search(r"(?i)stock|capacity|(not|no longer|un) ?available|no available", message):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import settings
 from ...clock import Clock
-from ...driver import Driver
+from ...driver import Driver, Login
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "hyperbolic_api_key": {"type": "str", "no_log": True},
@@ -18,13 +18,15 @@ HOW_TO_LOG_IN = "Set HYPERBOLIC_API_KEY, or put the key in ~/.hyperbolic/api_key
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:
     key = (
-        settings.setting(params, "hyperbolic_api_key", "HYPERBOLIC_API_KEY", "HYPERBOLIC_API_TOKEN")
-        or settings.from_file("~/.hyperbolic/config.json", json_field="api_key")
-        or settings.from_file("~/.hyperbolic/api_key")
+        settings.find(params, "hyperbolic_api_key", "HYPERBOLIC_API_KEY", "HYPERBOLIC_API_TOKEN")
+        or settings.find_in_file("~/.hyperbolic/config.json", json_field="api_key")
+        or settings.find_in_file("~/.hyperbolic/api_key")
     )
     if not key:
         return None
     from .driver import Hyperbolic
 
     url = settings.endpoint(params, "hyperbolic_endpoint", "https://api.hyperbolic.ai")
-    return Hyperbolic(url, settings.api_key("hyperbolic_api_key", key), clock)
+    driver = Hyperbolic(url, settings.api_key("hyperbolic_api_key", key.value), clock)
+    driver.login = Login(key.source)
+    return driver

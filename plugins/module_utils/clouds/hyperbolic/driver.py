@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -68,7 +69,7 @@ class Hyperbolic(Driver):
             return "network_tier best needs InfiniBand, which the matching offers lack"
         return None
 
-    def preparations(self, request: Request, place: Place, order: Order | None) -> list[Step]:
+    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
         if order is None:
             return []
         self._read_keys()

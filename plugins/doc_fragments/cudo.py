@@ -1,0 +1,10 @@
+"""Options."""
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options:
+  cudo_endpoint:
+    description: Scheme and host that replace the cloud's own.
+    type: str
+"""

@@ -1,0 +1,81 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: account_info
+short_description: Check each cloud's credentials
+description:
+  - Logs in to every cloud in O(clouds), by default all five, and lists its nodes as a test. It writes nothing.
+  - A cloud that is not ready does not fail the module. Its entry says what is wrong and how to mend it.
+  - It warns of credentials that will expire, since a scheduled C(reap) stops working with them.
+author: The gpufleet.cloud maintainers (@gpufleet)
+options:
+  expect_account:
+    description: Maps a cloud to an account id. Under another account that cloud is not ready.
+    type: dict
+extends_documentation_fragment:
+  - gpufleet.cloud.common
+  - gpufleet.cloud.common.clouds
+  - gpufleet.cloud.connection
+"""
+
+EXAMPLES = r"""
+- name: Check the credentials
+  gpufleet.cloud.account_info:
+  register: logins
+
+- name: Insist on Hyperbolic
+  ansible.builtin.assert:
+    that: "'hyperbolic' in logins.ready"
+"""
+
+RETURN = r"""
+ready:
+  description: The clouds whose credentials work.
+  returned: success
+  type: list
+  elements: str
+accounts:
+  description: An entry for each cloud.
+  returned: success
+  type: list
+  elements: dict
+  contains:
+    cloud: {description: The cloud., type: str}
+    ready: {description: Whether the credentials work., type: bool}
+    has_credentials: {description: "Whether any were found, even in part.", type: bool}
+    account: {description: "The strictest identity, where the cloud tells.", type: str}
+    identities: {description: "Every id that C(expect_account) accepts, strictest first.", type: list, elements: str}
+    source: {description: "The option, variable or file that the credentials came from.", type: str}
+    expires: {description: Whether they run out and cannot be renewed without you., type: bool}
+    expires_at: {description: "When, if that is known.", type: str}
+    capabilities: {description: What the cloud can do., type: dict}
+    problem: {description: Why the cloud is not ready., type: str}
+    next_step: {description: How to mend that., type: str}
+    error_kind: {description: The kind of that problem., type: str}
+"""
+
+from typing import Any
+
+from ..module_utils.clouds import registry
+from ..module_utils.engine.accounts import describe_accounts, expiry_warnings
+from ..module_utils.module import Call, run_module
+from ..module_utils.request import parse_guards
+
+
+def check_credentials(call: Call) -> dict[str, Any]:
+    expected = parse_guards(call.params).expect_account
+    for cloud in expected:
+        registry.cloud_name("expect_account", cloud)
+    accounts = describe_accounts(registry.connect_all(call.params, call.clock), expected)
+    call.warn(expiry_warnings(accounts))
+    return {"changed": False, "accounts": accounts, "ready": [one["cloud"] for one in accounts if one["ready"]]}
+
+
+def main() -> None:
+    run_module("account_info", check_credentials)
+
+
+if __name__ == "__main__":
+    main()
