@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 import socket
@@ -79,6 +80,8 @@ class Service:
         self.lock = threading.RLock()
         self.requests: list[Request] = []
         self.faults: list[Fault] = []
+        # A test that sets a list here gets each request with the route's own reply, untouched by faults.
+        self.exchanges: list[tuple[Request, Reply]] | None = None
         # Lets a test act between two requests, as another run or the cloud itself would.
         self.before_request: Callable[[Request], None] = lambda _: None
         self._server = _Server(self)
@@ -111,13 +114,19 @@ class Service:
 
     def _route(self, request: Request) -> Reply:
         with self.lock:
-            for pattern, handler in self._routes.items():
-                if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
-                    try:
-                        self.admit(request)
-                        return handler(request, *match.groups())
-                    except Refusal as refusal:
-                        return refusal.reply
+            reply = self._dispatch(request)
+            if self.exchanges is not None:
+                self.exchanges.append((request, copy.deepcopy(reply)))
+            return reply
+
+    def _dispatch(self, request: Request) -> Reply:
+        for pattern, handler in self._routes.items():
+            if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
+                try:
+                    self.admit(request)
+                    return handler(request, *match.groups())
+                except Refusal as refusal:
+                    return refusal.reply
         return self.unknown_route()
 
 
