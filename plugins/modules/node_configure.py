@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 module: node_configure
 short_description: Internal to the node role
 description:
-  - Writes the hosts file, the limits, the firewall and the node's record.
+  - Sets up the firewall, the hosts file, the limits, the node's record, the idle probe and the volumes.
   - Not part of the public interface.
 author: The gpufleet.cloud maintainers (@gpufleet)
 options:
@@ -18,15 +18,12 @@ options:
     description: The cluster's hosts, head first.
     type: list
     elements: dict
-  ports:
-    description: Ports to open.
-    type: raw
-  allowed_cidrs:
-    description: Who may reach the ports.
-    type: raw
-  ssh_cidrs:
-    description: Who may reach SSH.
-    type: raw
+  wishes:
+    description: The role's variables for the firewall, idleness and volumes.
+    type: dict
+  mesh_follows:
+    description: Whether the nodes will talk over a mesh.
+    type: bool
   timeout:
     description: Seconds to wait.
     type: int
@@ -38,36 +35,31 @@ EXAMPLES = r"""
     name: gpufleet.cloud.node
 """
 
-import json
 import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from ..module_utils import values
-from ..module_utils.node import firewall, hosts_file
+from ..module_utils.node import firewall, hosts_file, idle, mesh, stored, volumes, wishes
 from ..module_utils.node.machine import MANAGED, RECORD, RECORD_FORMAT, Machine, NodeError, attempt, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "members": {"type": "list", "elements": "dict"},
-    "ports": {"type": "raw"},
-    "allowed_cidrs": {"type": "raw"},
-    "ssh_cidrs": {"type": "raw"},
+    "wishes": {"type": "dict"},
+    "mesh_follows": {"type": "bool"},
     "timeout": {"type": "int"},
 }
-LIMITS = Path("/etc/security/limits.d/90-gpufleet.conf")
+LIMITS_FILE = Path("/etc/security/limits.d/90-gpufleet.conf")
+# NCCL pins memory for RDMA, and data loaders hold many files. On Debian, * leaves out root.
+LIMITS = "".join(f"{user} - nofile 65536\n{user} - memlock unlimited\n" for user in ("*", "root"))
+FIRST_RULES = {"ports": [], "allowed_cidrs": None, "ssh_cidrs": None}
 Member = dict[str, Any]
 
 
-def settle_rules(machine: Machine, me: Member, members: list[Member]) -> dict[str, Any]:
+def remembered(key: str, me: Member, members: list[Member]) -> dict[str, Any]:
     """What is left out stays as this node remembers it. A new node takes it from its peers."""
-    remembered: dict[str, Any] = next((member["rules"] for member in (me, *members) if member["rules"]), {})
-    rules = {"ports": [], "allowed_cidrs": None, "ssh_cidrs": None, **remembered}
-    for option in ("ports", "allowed_cidrs", "ssh_cidrs"):
-        given = machine.params[option]
-        if not values.is_blank(given):
-            rules[option] = list(map(str, values.ports(given) if option == "ports" else values.cidrs(option, given)))
-    return rules
+    return next((member[key] for member in (me, *members) if member[key]), {})
 
 
 def policy_for(machine: Machine, me: Member, members: list[Member], rules: dict[str, Any]) -> firewall.Policy:
@@ -83,42 +75,59 @@ def policy_for(machine: Machine, me: Member, members: list[Member], rules: dict[
         ssh_sources=ssh_sources,
         ports=rules["ports"],
         port_sources=rules["allowed_cidrs"],
+        fabric=me["fabric"],
     )
 
 
 def host_entries(me: Member, members: list[Member]) -> list[tuple[str, list[str]]]:
     """Images often give every node one host name. A shared name can only mean this node."""
-    uses = Counter(member["hostname"] for member in members)
+    hostnames = Counter(member["hostname"] for member in members)
+    short_names = Counter(member["name"].partition(".")[0] for member in members)
     entries = []
     for member in members:
-        hostname = member["hostname"]
-        is_usable = (member is me or uses[hostname] == 1) and not hostname.startswith("localhost")
-        names = [member["name"], *([hostname] if is_usable else [])]
+        names, hostname, short = [member["name"]], member["hostname"], member["name"].partition(".")[0]
+        if short_names[short] == 1 and not short.isdigit():
+            names.append(short)
+        if (member is me or hostnames[hostname] == 1) and not hostname.startswith("localhost"):
+            names.append(hostname)
         entries.append((member["address"], [name for name in names if values.is_host(name)]))
     return entries
 
 
-def work(machine: Machine) -> dict[str, Any]:
-    members = machine.params["members"]
-    me = next(member for member in members if member["name"] == machine.params["name"])
+def check_bare_network(machine: Machine, me: Member, members: list[Member]) -> None:
     if twins := [member["name"] for member in members if member is not me and member["address"] == me["address"]]:
         raise NodeError(f"{twins[0]} has the address {me['address']} too, so they share no network. Set node_network.")
     if me["is_public"] and len(members) > 1:
         machine.warnings.append("The nodes talk over public addresses: only peers get in, but nothing is encrypted.")
 
-    rules = settle_rules(machine, me, members)
-    firewall.install(machine, policy_for(machine, me, members, rules), machine.params["timeout"])
-    hosts_file.update(machine, host_entries(me, members))
-    # NCCL pins memory for RDMA, and data loaders hold many files.
-    machine.write(LIMITS, f"# {MANAGED}\n* - nofile 65536\n* - memlock unlimited\n")
+
+def work(machine: Machine) -> dict[str, Any]:
+    params, wanted = machine.params, wishes.parse(machine.params["wishes"])
+    members = params["members"]
+    place = [member["name"] for member in members].index(params["name"])
+    me = members[place]
+    if not params["mesh_follows"]:
+        check_bare_network(machine, me, members)
+    rules = {**FIRST_RULES, **remembered("rules", me, members), **wanted.rules}
+    firewall.install(machine, policy_for(machine, me, members, rules), params["timeout"])
+
+    on_mesh = mesh.readdressed(members)
+    hosts_file.update(machine, host_entries(on_mesh[place], on_mesh))
+    machine.write(LIMITS_FILE, f"# {MANAGED}\n{LIMITS}")
     record = {
         "format": RECORD_FORMAT,
-        **{key: me[key] for key in ("name", "network", "address", "interface")},
-        "peers": {member["name"]: member["address"] for member in members},
+        **{key: on_mesh[place][key] for key in ("name", "network", "address", "interface")},
+        "peers": {member["name"]: member["address"] for member in on_mesh},
         "rules": rules,
     }
-    machine.write(RECORD, json.dumps(record, indent=2, sort_keys=True) + "\n")
-    return {}
+    stored.save(machine, RECORD, record)
+
+    idle_policy = {**remembered("idle", me, members), **wanted.idle}
+    if "action" in wanted.idle and not idle_policy.get("timeout"):
+        machine.warnings.append("node_idle_action does nothing until node_idle_timeout is set.")
+    idle.install(machine, idle_policy)
+    volumes.mount_all(machine, wanted.volumes)
+    return {"address": record["address"], "interface": record["interface"]}
 
 
 if __name__ == "__main__":

@@ -23,6 +23,9 @@ options:
   public_ip:
     description: As the cloud reports it.
     type: str
+  accelerator:
+    description: The model that was rented.
+    type: str
   gpus:
     description: How many GPUs the node must have.
     type: raw
@@ -37,19 +40,19 @@ EXAMPLES = r"""
     name: gpufleet.cloud.node
 """
 
-import math
 import os
 import socket
 from typing import Any
 
 from ..module_utils import values
-from ..module_utils.node import gpus, network
+from ..module_utils.node import earlier_runs, gpus, idle, network
 from ..module_utils.node.machine import NOT_INSTALLED, TIMED_OUT, Machine, NodeError, attempt, read_record, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "network": {"type": "str"},
     "private_ip": {"type": "str"},
     "public_ip": {"type": "str"},
+    "accelerator": {"type": "str"},
     "gpus": {"type": "raw"},
     "timeout": {"type": "int"},
 }
@@ -65,9 +68,8 @@ def await_first_boot(machine: Machine) -> None:
         machine.warnings.append(f"{machine.params['name']}: cloud-init reports an error; see 'cloud-init status -l'.")
 
 
-def count_gpus(expected: object) -> int:
+def count_gpus(wanted: int) -> int:
     found, complaint = gpus.count()
-    wanted = math.ceil(float(values.text(expected) or 0))
     if found < wanted:
         cause = f" ({complaint})" if complaint else ""
         raise NodeError(f"nvidia-smi sees {found} of {wanted} GPUs{cause}. Replace the node, or repair its driver.")
@@ -91,11 +93,14 @@ def work(machine: Machine) -> dict[str, Any]:
         "is_public": not chosen.is_private,
         "addresses": sorted({one.ip for one in addresses}.union(public)),
         "interfaces": sorted({one.interface for one in addresses}),
+        "fabric": network.fabric(addresses, chosen, params["private_ip"]),
         "hostname": socket.gethostname(),
-        "gpu_count": count_gpus(params["gpus"]),
+        "gpu_count": count_gpus(gpus.expected(params["accelerator"], params["gpus"])),
         "ssh_client": connection[0].partition("%")[0] if connection else None,
         "ssh_port": int(connection[3]) if connection else 22,
         "rules": record.get("rules"),
+        "idle": idle.read_policy(),
+        **earlier_runs.describe(),
     }
 
 

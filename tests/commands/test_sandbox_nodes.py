@@ -1,48 +1,16 @@
 """Every field of MachineSpec, on the machines that emulators rent out."""
 
-import contextlib
 import dataclasses
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from gpufleet_sandbox import sandbox
 from gpufleet_sandbox.nodes import doors, image
 from gpufleet_sandbox.nodes.base import Disk, MachineSpec, Nodes
-from shell import Shell, need_full_nodes
+from yard import SSH_OPTIONS, open_yard
 
-SSH = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error -o BatchMode=yes"
 KINDS = ["light", pytest.param("full", marks=pytest.mark.full_nodes)]
-
-
-class Yard(Shell):
-    def __init__(self, running):
-        super().__init__(running)
-        self.nodes = running.nodes
-
-    def boot(self, user="ubuntu", **fields):
-        key = (self.home / ".ssh/id_ed25519.pub").read_text().strip()
-        machine = self.nodes.create(MachineSpec(user, (key,), "L40", 2, private_network=True, **fields))
-        machine.user = user
-        return self.awaited(machine)
-
-    def awaited(self, machine):
-        if self.nodes.kind == "full" and machine.ssh_host != machine.address:
-            assert machine.await_ssh_banner()
-        return machine
-
-    def on(self, machine, script, *options, ok=True):
-        target = ["-p", str(machine.ssh_port), f"{machine.user}@{machine.ssh_host}"]
-        return self.run(*SSH.split(), *options, *target, script, ok=ok).strip()
-
-
-@contextlib.contextmanager
-def open_yard(kind):
-    if kind == "full":
-        need_full_nodes()
-    with sandbox.start(kind) as running:
-        yield Yard(running)
 
 
 def test_records_have_addresses_of_each_kind():
@@ -65,7 +33,7 @@ def test_users_and_addresses(kind):
         root, opc = yard.boot("root", standard_port=True), yard.boot("opc")
         assert (root.ssh_port, yard.on(root, "echo $USER"), yard.on(opc, "echo $USER")) == (22, "root", "opc")
         assert ("no root" in yard.on(opc, "touch kept && sudo true", ok=kind == "full")) is (kind == "light")
-        jump = f"-oProxyCommand={SSH} -W %h:%p ssh://{yard.environment['GPUFLEET_SANDBOX_JUMP_HOST']}"
+        jump = f"-oProxyCommand=ssh {SSH_OPTIONS} -W %h:%p ssh://{yard.environment['GPUFLEET_SANDBOX_JUMP_HOST']}"
         assert (hidden.ssh_host, yard.on(hidden, "echo $USER", jump)) == (hidden.address, "ml.team")
 
         for machine in (root, opc):
@@ -100,7 +68,7 @@ def test_a_root_login_on_a_light_node_gives_ansible_no_root():
     with open_yard("light") as yard:
         machine = yard.boot("root")
         target = ["-i", f"{machine.ssh_host},", "-u", "root", "-e", f"ansible_port={machine.ssh_port}"]
-        command = ["ansible", "all", *target, f"--ssh-common-args={SSH[4:]}", "--become", "-m", "raw", "-a", "true"]
+        command = ["ansible", "all", *target, f"--ssh-common-args={SSH_OPTIONS}", "--become", "-m", "raw", "-a", "true"]
         assert "light sandbox nodes have no root access" in yard.run(*command, ok=False)
 
 

@@ -8,13 +8,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import image_firewall, packages
-from .machine import MANAGED, Machine, attempt, read, run
-from .network import LOCAL_INTERFACES
+from . import image_firewall, mesh, packages
+from .machine import MANAGED, SBIN, Machine, attempt, read, run
+from .network import LOCAL_INTERFACES, PRIVATE_RANGES
 
 RULES = Path("/etc/gpufleet/firewall.nft")
 SERVICE = "gpufleet-firewall"
-SBIN = "/usr/sbin:/sbin:/usr/bin"
 UNIT = """\
 [Unit]
 Description=gpufleet.cloud firewall
@@ -34,6 +33,8 @@ RemainAfterExit=yes
 [Install]
 WantedBy=sysinit.target nftables.service
 """
+# A cloud may address its RDMA interfaces long after boot, so peers cannot be listed there.
+FABRIC_SOURCES = (*PRIVATE_RANGES, "169.254.0.0/16", "fe80::/10", "fc00::/7")
 RULE_LOADERS = "nftables.service netfilter-persistent.service iptables.service ufw.service"
 
 
@@ -47,6 +48,7 @@ class Policy:
     ssh_sources: Sequence[str] | None
     ports: Sequence[str]
     port_sources: Sequence[str] | None
+    fabric: Sequence[str] = ()  # Interfaces of an RDMA network.
 
 
 def covers(sources: Sequence[str] | None, ip: str) -> bool:
@@ -69,8 +71,9 @@ def ruleset(policy: Policy) -> str:
             "  chain arriving {",
             "    type filter hook prerouting priority -150; policy accept;",
             "    ct state established,related accept",
+            *(f'    iifname "{name}" {source}accept' for name in policy.fabric for source in _from(FABRIC_SOURCES)),
             *(f'    iifname "{name}" goto outside' for name in sorted(set(policy.uplinks))),
-            *(f'    iifname "{name}" accept' for name in ("lo", *LOCAL_INTERFACES)),
+            *(f'    iifname "{name}" accept' for name in ("lo", mesh.INTERFACE, *LOCAL_INTERFACES)),
             "    goto outside",
             "  }",
             "}\n",
@@ -123,7 +126,8 @@ def install(machine: Machine, policy: Policy, lock_timeout: float) -> None:
         run(nft, "--check", "-f", "-", input=rules)
     machine.write(RULES, rules)
     peers, commands = sorted(set(policy.peers)), [f"{nft} -f {RULES}"]
-    if image_firewall.open_iptables(machine, peers, policy.ports):
+    interfaces = [mesh.INTERFACE, *policy.fabric]
+    if image_firewall.open_iptables(machine, peers, interfaces, policy.ports):
         commands.append(image_firewall.LOAD_IPTABLES)
     lines = "\n".join(f"{key}={command}" for key in ("ExecStart", "ExecReload") for command in commands)
     machine.install_service(SERVICE, UNIT.format(commands=lines, loaders=RULE_LOADERS))
@@ -134,4 +138,4 @@ def install(machine: Machine, policy: Policy, lock_timeout: float) -> None:
         if loaded() != before:
             machine.change("load the firewall")
     # Last, so that nothing is opened before our own rules stand.
-    image_firewall.open_firewalld(machine, peers, policy.ports)
+    image_firewall.open_firewalld(machine, peers, interfaces, policy.ports)

@@ -2,7 +2,23 @@
 
 from __future__ import annotations
 
+import math
+
+from .. import values
+from ..errors import invalid, printable
 from .machine import attempt
+
+UNSEEN_BY_NVIDIA_SMI = ("TPU", "MI")  # Google's and AMD's accelerators.
+
+
+def expected(accelerator: object, number: object) -> int:
+    """How many GPUs nvidia-smi must show."""
+    if str(accelerator).upper().startswith(UNSEEN_BY_NVIDIA_SMI):
+        return 0
+    try:
+        return math.ceil(float(values.text(number) or 0))
+    except (ValueError, OverflowError):
+        raise invalid(f"node_gpu_count: '{printable(number)}' is not a number") from None
 
 
 def count() -> tuple[int, str]:

@@ -20,6 +20,7 @@ from ..errors import FleetError
 RECORD = Path("/etc/gpufleet/node.json")
 RECORD_FORMAT = 1
 MANAGED = "Managed by gpufleet.cloud: changes here are overwritten."
+SBIN = "/usr/local/sbin:/usr/sbin:/sbin:/usr/bin"
 TIMED_OUT, NOT_INSTALLED = 124, 127  # Exit statuses, as a shell gives them.
 
 
@@ -70,7 +71,7 @@ def read(path: Path) -> str | None:
 
 def make_folder(path: Path, owner: pwd.struct_passwd | None = None) -> None:
     if not path.exists():
-        path.mkdir(parents=True)
+        path.mkdir(parents=True, exist_ok=True)
         if owner:
             os.chown(path, owner.pw_uid, owner.pw_gid)
 

@@ -8,13 +8,16 @@ import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from . import mesh
 from .machine import NodeError, run
 
 # Bridges and links of containers and virtual machines on the node itself.
 LOCAL_INTERFACES = ("docker*", "br-*", "veth*", "virbr*", "cni*", "podman*", "lxcbr*", "lxdbr*")
 _LOCAL = re.compile(r"lo|br-[0-9a-f]{12}|(docker|veth|virbr|cni|podman|lxcbr|lxdbr|flannel|cali).*")
-_PRIVATE = [ipaddress.ip_network(cidr) for cidr in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")]
+PRIVATE_RANGES = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")
+RDMA_DEVICES = Path("/sys/class/infiniband")
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Address:
 
     @property
     def is_private(self) -> bool:
-        return any(ipaddress.ip_address(self.ip) in network for network in _PRIVATE)
+        return any(ipaddress.ip_address(self.ip) in ipaddress.ip_network(cidr) for cidr in PRIVATE_RANGES)
 
 
 def own_addresses() -> list[Address]:
@@ -36,9 +39,16 @@ def own_addresses() -> list[Address]:
         Address(entry["local"], link["ifname"])
         for link in links
         for entry in link.get("addr_info", [])
-        if entry.get("scope") == "global" and not _LOCAL.fullmatch(link["ifname"])
+        if entry.get("scope") == "global" and not _LOCAL.fullmatch(link["ifname"]) and link["ifname"] != mesh.INTERFACE
     ]
     return sorted(addresses, key=lambda address: address.interface != uplink)
+
+
+def fabric(addresses: Sequence[Address], chosen: Address, private_ip: str | None) -> list[str]:
+    """The RDMA interfaces that serve nothing else. The same cards often carry a node's ordinary traffic too."""
+    ordinary = {one.interface for one in addresses if one in (addresses[0], chosen) or one.ip == private_ip}
+    ordinary |= {chosen.interface, *(one.interface for one in addresses if not one.is_private)}
+    return sorted({link.name for link in RDMA_DEVICES.glob("*/device/net/*")} - ordinary)
 
 
 def is_reachable_from_outside(ip: str | None) -> bool:

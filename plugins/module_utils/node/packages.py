@@ -13,14 +13,15 @@ _LOCKED = re.compile(r"Could not get lock|Unable to (acquire|lock)|is another pr
 
 
 def install(machine: Machine, package: str, lock_timeout: float) -> None:
+    """`package` may be several names with spaces between."""
     if not machine.change(f"install {package}"):
         return
     if shutil.which("apt-get"):
         # A mirror that fails to update matters only if the install then fails too.
         _run_when_unlocked(("apt-get", "update"), lock_timeout)
-        command: tuple[str, ...] = ("apt-get", "install", "--yes", "--no-install-recommends", package)
+        command: tuple[str, ...] = ("apt-get", "install", "--yes", "--no-install-recommends", *package.split())
     elif shutil.which("dnf"):
-        command = ("dnf", "install", "--assumeyes", "--setopt=exit_on_lock=True", package)
+        command = ("dnf", "install", "--assumeyes", "--setopt=exit_on_lock=True", *package.split())
     else:
         raise NodeError(f"{package} is missing, and there is neither apt-get nor dnf to install it.")
     if failure := _run_when_unlocked(command, lock_timeout):

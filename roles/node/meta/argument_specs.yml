@@ -4,7 +4,7 @@ argument_specs:
     short_description: Prepare the nodes of a cluster
     description:
       - Waits for the first boot, picks one address a node, fills the hosts file, installs a firewall,
-        checks that peers connect and counts GPUs. Needs sudo.
+        mounts volumes, watches for idleness, checks that peers connect and counts GPUs. Needs sudo.
     options:
       node_ports:
         description: Ports to open to the outside. Left out means unchanged, and an empty list closes
@@ -22,8 +22,23 @@ argument_specs:
           interface. Left out means unchanged; at first, V(auto).'
         type: str
       node_gpu_count:
-        description: The least number of GPUs that nvidia-smi must show.
+        description: The least number of GPUs that nvidia-smi must show. TPUs and AMD GPUs are not counted.
         type: raw
+      node_volumes:
+        description: Volumes to mount, each with C(name), C(path), and C(devices) or C(filesystem). By default,
+          those that the cloud has attached.
+        type: raw
+      node_idle_timeout:
+        description: How long the cluster may be idle before the reap playbook acts, such as V(30m), or V(off).
+          Left out means unchanged; at first, V(off).
+        type: raw
+      node_idle_action:
+        description: What reap then does, V(down) or V(stop). Left out means unchanged; at first, V(down).
+        type: raw
+      node_mesh_follows:
+        description: The mesh role runs next, so the nodes need not reach each other directly on every port.
+        type: bool
+        default: false
       node_timeout:
         description: Seconds to wait for cloud-init, and for the package lock.
         type: int

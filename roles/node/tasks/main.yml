@@ -5,29 +5,30 @@
     network: "{{ node_network }}"
     private_ip: "{{ gpufleet_private_ip | default('', true) }}"
     public_ip: "{{ gpufleet_public_ip | default('', true) }}"
+    accelerator: "{{ gpufleet_accelerator | default('', true) }}"
     gpus: "{{ node_gpu_count }}"
     timeout: "{{ node_timeout }}"
   become: false
   register: _node_probe
 
-- name: Set up the firewall, the hosts file and the limits
+- name: Set up the firewall, the hosts file, the idle probe and the volumes
   gpufleet.cloud.node_configure:
     name: "{{ inventory_hostname }}"
     members: "{{ _node_members }}"
-    ports: "{{ node_ports }}"
-    allowed_cidrs: "{{ node_allowed_cidrs }}"
-    ssh_cidrs: "{{ node_ssh_cidrs }}"
+    wishes: "{{ _node_wishes }}"
+    mesh_follows: "{{ _node_mesh_follows }}"
     timeout: "{{ node_timeout }}"
   become: true
+  register: _node_configured
 
 - name: Check that the peers answer
   gpufleet.cloud.node_reach:
     name: "{{ inventory_hostname }}"
     members: "{{ _node_members }}"
     timeout: "{{ node_reach_timeout }}"
-  when: not ansible_check_mode
+  when: not ansible_check_mode and not _node_mesh_follows | bool
 
 - name: Publish the cluster address
   ansible.builtin.set_fact:
-    node_address: "{{ _node_probe.address }}"
-    node_interface: "{{ _node_probe.interface }}"
+    node_address: "{{ _node_configured.address }}"
+    node_interface: "{{ _node_configured.interface }}"

@@ -40,6 +40,11 @@ for attachment; do
         mknod -m 660 "$root$device" b "$major" "$minor"
         mkdir -p "$root${path%/*}"
         ln -s "$device" "$root$path"
+        # In place of udev, which nodes lack.
+        if uuid=$(blkid --probe --match-tag UUID --output value "$device") && [ -n "$uuid" ]; then
+            mkdir -p "$root/dev/disk/by-uuid"
+            ln -sf "$device" "$root/dev/disk/by-uuid/$uuid"
+        fi
     }
 done
 [ ! -d "$torch" ] || mount --bind -o ro "$torch" "$root/srv/torch"
@@ -50,6 +55,8 @@ pivot_root . .host
 hash -r
 umount -l /.host
 rmdir /.host
+# As systemd does outside containers, so that services see mounts come and go. The host's are out of reach by now.
+mount --make-rshared /
 # The kernel is the host's, so keep the node away from its clock, modules and devices.
 exec env -i container=other /usr/bin/setpriv --bounding-set=-sys_time,-sys_module,-sys_rawio,-mknod \
     /lib/systemd/systemd </dev/null >/dev/null 2>&1

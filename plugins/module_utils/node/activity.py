@@ -1,0 +1,159 @@
+"""The idle probe: notes when this node was last in use. It is copied to the node and runs there as a script."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+RECORD = Path("/run/gpufleet-idle/activity.json")
+RECORD_FORMAT = 1
+STALE_SECONDS = 120
+JOB_FOLDERS = ("/home/*/.gpufleet/jobs", "/root/.gpufleet/jobs")
+NO_GPU_STATUSES = (6, 9)  # nvidia-smi found no device, or no driver.
+_OTHER_ACCELERATOR = re.compile(r"/dev/(accel\d+|vfio/\d+)")
+# Ray names a worker after its task or actor. These are the ones that stay when all work is done.
+_RAY_AT_REST = re.compile(r"ray::(IDLE|DashboardAgent|RuntimeEnvAgent|_StatsActor|_?Autoscaling|ActorLocationTracker)")
+_SSH_CONNECTION = re.compile(r"sshd(-session)?: [^\s\[]+")
+# Ansible wraps each command in /bin/sh -c. With pipelining, what remains may be a bare Python.
+_ANSIBLE = re.compile(r"^(\S+ -c )?/bin/sh -c |AnsiballZ_|BECOME-SUCCESS-|ansible-tmp-|^/\S*python[\d.]*$")
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    name: str
+    command: str
+
+
+def uptime() -> float:
+    """A clock that nobody sets, and that runs on while the machine is suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def processes() -> Iterator[Process]:
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if command := (folder / "cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace").strip():
+                name, _, rest = (folder / "stat").read_text(errors="replace").partition("(")[2].rpartition(")")
+                yield Process(int(folder.name), int(rest.split()[1]), name, command)
+
+
+def work_among(running: Sequence[Process]) -> set[str]:
+    found = set()
+    for process in running:
+        if process.name == "gpufleet-job":
+            found.add("job")
+        elif process.command.startswith("ray::") and not _RAY_AT_REST.match(process.command):
+            found.add("ray")
+        elif process.command.startswith("slurmstepd: [") or process.name in ("srun", "salloc"):
+            found.add("slurm")
+    return found
+
+
+def is_gpu_in_use() -> bool:
+    """True also when the driver gives no answer: a job outlives an upgrade that breaks nvidia-smi."""
+    for query in ("--query-compute-apps=pid", "--query-gpu=utilization.gpu"):
+        command = ["nvidia-smi", query, "--format=csv,noheader,nounits"]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=30, check=False)
+        except FileNotFoundError:
+            return False
+        except subprocess.TimeoutExpired:
+            return True
+        if done.returncode:
+            return done.returncode not in NO_GPU_STATUSES
+        if re.search(r"(?m)^\s*[1-9]", done.stdout):
+            return True
+    return False
+
+
+def _is_other_accelerator_in_use(running: Sequence[Process]) -> bool:
+    """AMD's driver lists its users, and a TPU is open only in the process that computes on it."""
+    if glob.glob("/sys/class/kfd/kfd/proc/*"):
+        return True
+    has_tpu = any(map(_OTHER_ACCELERATOR.fullmatch, glob.glob("/dev/accel*") + glob.glob("/dev/vfio/*")))
+    return has_tpu and any(_OTHER_ACCELERATOR.fullmatch(file) for one in running for file in _open_files(one.pid))
+
+
+def _open_files(pid: int) -> Iterator[str]:
+    for link in glob.glob(f"/proc/{pid}/fd/*"):
+        with contextlib.suppress(OSError):
+            yield os.readlink(link)
+
+
+def _carries_a_tunnel(connections: set[int]) -> bool:
+    """An sshd that has a second TCP connection is forwarding it."""
+    if not connections:
+        return False
+    established = set()
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with contextlib.suppress(FileNotFoundError):
+            rows = map(str.split, Path(table).read_text().splitlines()[1:])
+            established |= {f"socket:[{row[9]}]" for row in rows if row[3] == "01"}
+    return any(len(established.intersection(_open_files(pid))) > 1 for pid in connections)
+
+
+def _job_stamps() -> dict[str, int]:
+    stamps = {}
+    for folder in (folder for pattern in JOB_FOLDERS for folder in glob.glob(pattern)):
+        with contextlib.suppress(OSError):
+            stamps[folder] = os.stat(folder).st_mtime_ns
+    return stamps
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._ssh_commands: set[int] = set()
+        self._job_stamps = _job_stamps()
+
+    def look(self) -> list[str]:
+        """What the node is busy with: some of gpu, job, ray, slurm and ssh."""
+        running = list(processes())
+        found = work_among(running)
+        if is_gpu_in_use() or _is_other_accelerator_in_use(running):
+            found.add("gpu")
+        if self.sees_a_person(running):
+            found.add("ssh")
+        # A short job can come and go between two looks, but it leaves its folder.
+        earlier, self._job_stamps = self._job_stamps, _job_stamps()
+        if earlier != self._job_stamps:
+            found.add("job")
+        return sorted(found)
+
+    def sees_a_person(self, running: Sequence[Process]) -> bool:
+        connections = {process.pid for process in running if _SSH_CONNECTION.fullmatch(process.command)}
+        sessions = [process for process in running if process.parent in connections]
+        has_login_shell = any(session.command.startswith("-") for session in sessions)
+        # A command must last two looks, because Ansible's file transfers and raw commands carry no sign of it.
+        earlier = self._ssh_commands
+        self._ssh_commands = {session.pid for session in sessions if not _ANSIBLE.search(session.command)}
+        return has_login_shell or bool(earlier & self._ssh_commands) or _carries_a_tunnel(connections)
+
+
+def watch(interval: float) -> None:
+    watcher = Watcher()
+    # Nothing is known of the time before the probe started, or of a gap in its looks. So both count as activity.
+    looked_at = active_at = uptime()
+    while True:
+        busy_with, now = watcher.look(), uptime()
+        if busy_with or now - looked_at > STALE_SECONDS:
+            active_at = now
+        looked_at = now
+        record = {"format": RECORD_FORMAT, "looked_at": looked_at, "active_at": active_at, "busy_with": busy_with}
+        draft = RECORD.with_suffix(".draft")
+        draft.write_text(json.dumps(record))
+        draft.replace(RECORD)
+        time.sleep(interval)
+
+
+if __name__ == "__main__":
+    watch(float(sys.argv[1]))
