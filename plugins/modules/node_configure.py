@@ -116,7 +116,7 @@ def work(machine: Machine) -> dict[str, Any]:
     machine.write(LIMITS_FILE, f"# {MANAGED}\n{LIMITS}")
     record = {
         "format": RECORD_FORMAT,
-        **{key: on_mesh[place][key] for key in ("name", "network", "address", "interface")},
+        **{key: on_mesh[place][key] for key in ("name", "node_id", "network", "address", "interface")},
         "peers": {member["name"]: member["address"] for member in on_mesh},
         "rules": rules,
     }
@@ -125,7 +125,7 @@ def work(machine: Machine) -> dict[str, Any]:
     idle_policy = {**remembered("idle", me, members), **wanted.idle}
     if "action" in wanted.idle and not idle_policy.get("timeout"):
         machine.warnings.append("node_idle_action does nothing until node_idle_timeout is set.")
-    idle.install(machine, idle_policy)
+    idle.install(machine, idle_policy, me["node_id"])
     volumes.mount_all(machine, wanted.volumes)
     return {"address": record["address"], "interface": record["interface"]}
 

@@ -13,7 +13,7 @@ options:
   name:
     description: The node's name in the inventory.
     type: str
-    required: true
+    default: this node
 """
 
 EXAMPLES = r"""
@@ -26,6 +26,10 @@ policy:
   description: C(timeout) in seconds and C(action), which is V(down) or V(stop). Null if the node has none.
   returned: success
   type: dict
+node_id:
+  description: The C(gpufleet_id) under which the policy was set. Null on a host that was not rented.
+  returned: success
+  type: str
 is_idle:
   description: True only if the node has a policy and is known to have been idle for its timeout.
   returned: success
@@ -53,4 +57,4 @@ from ..module_utils.node import idle
 from ..module_utils.node.machine import run_module
 
 if __name__ == "__main__":
-    run_module({}, lambda _: idle.verdict())
+    run_module({"name": {"type": "str", "default": "this node"}}, lambda _: idle.verdict())

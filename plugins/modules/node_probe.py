@@ -14,6 +14,9 @@ options:
     description: The node's name in the inventory.
     type: str
     required: true
+  node_id:
+    description: Empty on a host that was not rented.
+    type: str
   network:
     description: Which address to pick.
     type: str
@@ -45,10 +48,11 @@ import socket
 from typing import Any
 
 from ..module_utils import values
-from ..module_utils.node import earlier_runs, gpus, idle, network
+from ..module_utils.node import earlier_runs, gpus, idle, network, stored
 from ..module_utils.node.machine import NOT_INSTALLED, TIMED_OUT, Machine, NodeError, attempt, read_record, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
+    "node_id": {"type": "str"},
     "network": {"type": "str"},
     "private_ip": {"type": "str"},
     "public_ip": {"type": "str"},
@@ -79,7 +83,7 @@ def count_gpus(wanted: int) -> int:
 def work(machine: Machine) -> dict[str, Any]:
     params = machine.params
     await_first_boot(machine)
-    record = read_record()
+    record = stored.unless_inherited(read_record(), params["node_id"])
     wanted_network = values.text(params["network"]) or record.get("network", "auto")
     addresses = network.own_addresses()
     chosen = network.choose(addresses, wanted_network, params["private_ip"], params["public_ip"])
@@ -87,6 +91,7 @@ def work(machine: Machine) -> dict[str, Any]:
     # sudo drops this variable, which is why the probe runs without it.
     connection = os.environ.get("SSH_CONNECTION", "").split()
     return {
+        "node_id": params["node_id"] or record.get("node_id"),
         "network": wanted_network,
         "address": chosen.ip,
         "interface": chosen.interface,
@@ -99,7 +104,7 @@ def work(machine: Machine) -> dict[str, Any]:
         "ssh_client": connection[0].partition("%")[0] if connection else None,
         "ssh_port": int(connection[3]) if connection else 22,
         "rules": record.get("rules"),
-        "idle": idle.read_policy(),
+        "idle": idle.read_policy(params["node_id"]),
         **earlier_runs.describe(),
     }
 

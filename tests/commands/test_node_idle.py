@@ -28,8 +28,6 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
                 "all",
                 "-m",
                 "gpufleet.cloud.node_idle",
-                "-a",
-                "name=x",
                 "-t",
                 yard.home / "answers",
             )
@@ -54,8 +52,7 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
                 ssh.terminate()
             await_record(lambda record: not record["busy_with"])
 
-        assert ask(alone)["head"]["policy"] is None
-        yard.role("node", alone, node_idle_timeout="2s", node_idle_action="stop")
+        yard.role("node", alone, node_idle_timeout="2s", node_idle_action="stop", gpufleet_id="first")
         before = await_idle()["active_at"]
         visits = [
             {"command": "sleep 1.5", "become": become, "vars": {"ansible_pipelining": pipelining}}
@@ -65,7 +62,8 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
         yard.tasks(visits, "-i", alone, hosts="all")
         assert await_idle()["active_at"] == before
         answer = ask(alone)["head"]
-        assert (answer["is_idle"], answer["policy"]) == (True, {"timeout": 2, "action": "stop"})
+        assert (answer["is_idle"], answer["node_id"]) == (True, "first")
+        assert answer["policy"] == {"timeout": 2, "action": "stop"}
 
         for person in (["-tt"], ["cat"], ["-W", "127.0.0.1:22"]):
             with session(*person):
@@ -90,6 +88,9 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
         assert (answers["head"]["is_idle"], "not running" in answers["head"]["problem"]) == (False, True)
         assert (answers["worker"]["is_idle"], answers["worker"]["policy"]["action"]) == (True, "stop")
 
-        yard.role("node", both, node_idle_timeout=False)
+        # Under another id, the head's files came with an image. The worker's policy is turned off.
+        yard.role("node", yard.hosts_file(head=head), gpufleet_id="second")
+        yard.role("node", yard.hosts_file(worker=worker), node_idle_timeout=False)
+        both = yard.hosts_file(head=head, worker=worker)
         assert [answer["policy"] for answer in ask(both).values()] == [None, None]
         yard.on(worker, "systemctl is-active gpufleet-idle", ok=False)

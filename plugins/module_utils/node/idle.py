@@ -49,15 +49,16 @@ def parse(timeout: object, action: object) -> Json:
     return given
 
 
-def read_policy() -> Json:
-    """Empty if none was ever set."""
-    return {key: value for key, value in stored.load(POLICY, POLICY_FORMAT).items() if key != "format"}
+def read_policy(node_id: str | None = None) -> Json:
+    """Empty if none was ever set for this node."""
+    policy = stored.unless_inherited(stored.load(POLICY, POLICY_FORMAT), node_id)
+    return {key: value for key, value in policy.items() if key != "format"}
 
 
-def install(machine: Machine, settings: Mapping[str, Any]) -> None:
-    if not settings:
+def install(machine: Machine, settings: Mapping[str, Any], node_id: str | None) -> None:
+    if not settings and not POLICY.exists():
         return
-    policy = {"timeout": None, "action": ACTIONS[0], **settings}
+    policy = {"timeout": None, "action": ACTIONS[0], **settings, "node_id": node_id or read_policy().get("node_id")}
     stored.save(machine, POLICY, {"format": POLICY_FORMAT, **policy})
     if policy["timeout"]:
         _run_probe(machine, policy)
@@ -87,13 +88,15 @@ def _run_probe(machine: Machine, policy: Mapping[str, Any]) -> None:
 
 def verdict() -> Json:
     """Whatever is in doubt is not idle, and `problem` says why."""
-    result: Json = {"policy": None, "is_idle": False, "idle_seconds": 0, "busy_with": [], "last_activity": None}
+    result: Json = {"is_idle": False, "idle_seconds": 0, "busy_with": []}
+    result |= dict.fromkeys(("policy", "node_id", "last_activity", "problem"))
     try:
         policy = read_policy()
         if not policy.get("timeout"):
-            return {**result, "problem": None}
+            return result
+        result["node_id"] = policy.get("node_id")
         result["policy"] = {"timeout": int(policy["timeout"]), "action": ACTIONS[ACTIONS.index(policy["action"])]}
-        return {**result, **_judge(result["policy"]["timeout"]), "problem": None}
+        return {**result, **_judge(result["policy"]["timeout"])}
     except (NodeError, OSError) as error:
         return {**result, "busy_with": ["unknown"], "problem": str(error)}
     except (ValueError, TypeError, KeyError, AttributeError):

@@ -19,5 +19,10 @@ def load(path: Path, known_format: int) -> dict[str, Any]:
     return content
 
 
+def unless_inherited(content: dict[str, Any], node_id: str | None) -> dict[str, Any]:
+    """Empty if another node wrote it, as when this node's image was made from that one."""
+    return {} if node_id and content.get("node_id") not in (None, node_id) else content
+
+
 def save(machine: Machine, path: Path, content: dict[str, Any]) -> None:
     machine.write(path, json.dumps(content, indent=2, sort_keys=True) + "\n")

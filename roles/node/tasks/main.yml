@@ -2,6 +2,7 @@
 - name: Wait for the first boot, pick an address and count GPUs
   gpufleet.cloud.node_probe:
     name: "{{ inventory_hostname }}"
+    node_id: "{{ gpufleet_id | default('', true) }}"
     network: "{{ node_network }}"
     private_ip: "{{ gpufleet_private_ip | default('', true) }}"
     public_ip: "{{ gpufleet_public_ip | default('', true) }}"
