@@ -38,6 +38,7 @@ EXAMPLES = r"""
 import contextlib
 import http.client
 import json
+from collections import Counter
 from typing import Any
 
 from ..module_utils.node.machine import Machine, NodeError, login_user, polls, read, run_module
@@ -52,11 +53,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
 ALIVE_NODES = "/api/v0/nodes?limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 
 
-def alive_nodes(port: int, token: str) -> set[tuple[str, float]]:
+def alive_nodes(port: int, token: str) -> Counter[tuple[str, float]]:
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as dashboard:
         dashboard.request("GET", ALIVE_NODES, headers={"Authorization": f"Bearer {token}"})
         nodes = json.load(dashboard.getresponse())["data"]["result"]["result"]
-    return {(node["node_ip"], node["resources_total"].get("GPU", 0)) for node in nodes if node["state"] == "ALIVE"}
+    return Counter((one["node_ip"], one["resources_total"].get("GPU", 0)) for one in nodes if one["state"] == "ALIVE")
 
 
 def work(machine: Machine) -> dict[str, Any]:
@@ -68,10 +69,11 @@ def work(machine: Machine) -> dict[str, Any]:
         except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
             problem = f"Ray's dashboard gives no list of nodes ({error})"
             continue
-        missing = [one["name"] for one in params["members"] if (one["address"], one["gpu_count"]) not in alive]
+        # A replaced node can have its predecessor's address, and Ray takes a while to give that one up.
+        missing = [one["name"] for one in params["members"] if alive[one["address"], one["gpu_count"]] != 1]
         if not missing:
             return {"nodes": len(params["members"]), "gpus": sum(one["gpu_count"] for one in params["members"])}
-        problem = f"Ray does not report {', '.join(missing)} alive"
+        problem = f"Ray does not report {', '.join(missing)} alive exactly once"
     raise NodeError(f"after {params['timeout']}s, {problem}. See 'journalctl -u {SERVICE}' there.")
 
 

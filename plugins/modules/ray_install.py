@@ -64,7 +64,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.node import gpus, network, packages
+from ..module_utils.node import cluster_address, gpus, packages
 from ..module_utils.node.machine import (
     Machine,
     NodeError,
@@ -72,7 +72,6 @@ from ..module_utils.node.machine import (
     login_user,
     make_folder,
     read,
-    read_record,
     run,
     run_module,
 )
@@ -161,10 +160,11 @@ def work(machine: Machine) -> dict[str, Any]:
             install(machine, user, wheelhouse, is_new_base=not base.items() <= installed.items())
         machine.write(STAMP, json.dumps(wanted))
 
-    address = read_record().get("address")
+    address = cluster_address.current(params["private_ip"])
     python = attempt(str(VENV / "bin/python"), "--version", **as_user(user))
     return {
-        "address": address or network.choose(network.own_addresses(), "auto", params["private_ip"], None).ip,
+        "address": address.ip,
+        "interface": address.interface,
         "gpu_count": gpus.count()[0],
         # In check mode there may be nothing to ask yet.
         "versions": None if python.returncode else f"Ray {params['version']} on {python.stdout.strip()}",

@@ -53,21 +53,11 @@ EXAMPLES = r"""
 import contextlib
 import hashlib
 import pwd
-import socket
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.node.machine import (
-    MANAGED,
-    Machine,
-    NodeError,
-    attempt,
-    login_user,
-    polls,
-    run,
-    run_module,
-    service_state,
-)
+from ..module_utils.node import services
+from ..module_utils.node.machine import MANAGED, Machine, NodeError, login_user, run_module, service_state
 from ..module_utils.node.ray import SERVICE, VENV, token_file
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -91,18 +81,18 @@ PORTS = {
     "metrics-export-port": 6396,
 }
 CLIENT_SERVER_PORT = 6397
-MAX_CRASHES = 3
 UNIT = """\
 [Unit]
 Description=Ray {role} (gpufleet.cloud)
 Wants=network-online.target
-After=network-online.target
+After=network-online.target gpufleet-mesh.service
 StartLimitIntervalSec=0
 
 [Service]
 User={user}
 WorkingDirectory=~
 Environment=RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 GPUFLEET_SETTINGS={settings}
+Environment=NCCL_SOCKET_IFNAME=={interface} GLOO_SOCKET_IFNAME={interface}
 Environment=PATH={venv}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 ExecStart={venv}/bin/python {venv}/bin/ray start {arguments}
 Restart=always
@@ -167,30 +157,6 @@ def runs_with(settings: str) -> bool:
     return False
 
 
-def is_listening(address: str, port: int) -> bool:
-    # Loopback too: behind NAT a node may not reach its own public address.
-    for host in ("127.0.0.1", address):
-        with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=1):
-            return True
-    return False
-
-
-def restart(machine: Machine, me: Member, head: Member) -> None:
-    params = machine.params
-    run("systemctl", "stop", SERVICE)
-    ports = [*PORTS.values(), *([params["port"], params["dashboard_port"]] if me is head else [])]
-    if taken := [port for port in ports if is_listening(me["address"], port)]:
-        raise NodeError(f"Ray needs port {taken[0]}, on which another program listens.")
-    run("systemctl", "start", SERVICE)
-    for _ in polls(params["timeout"]):
-        if is_listening(me["address"], PORTS["node-manager-port"]):
-            return
-        if int(service_state(SERVICE)["NRestarts"]) >= MAX_CRASHES:
-            break
-    log = attempt("journalctl", f"--unit={SERVICE}", "--lines=20", "--output=cat", "--no-pager").stdout
-    raise NodeError(f"Ray did not start. The end of its log:\n{log}")
-
-
 def work(machine: Machine) -> dict[str, Any]:
     params, user = machine.params, login_user(machine.params["user"])
     members = params["members"]
@@ -206,6 +172,7 @@ def work(machine: Machine) -> dict[str, Any]:
         "role": "head" if me is head else "worker",
         "user": user.pw_name,
         "venv": VENV,
+        "interface": me["interface"],
         "arguments": start_arguments(machine, me, head),
         "open_files": params["open_files"],
     }
@@ -213,7 +180,8 @@ def work(machine: Machine) -> dict[str, Any]:
     machine.install_service(SERVICE, UNIT.format(settings=settings, **fields))
     must_start = bool(params["rejoin"]) or not runs_with(settings)
     if must_start and machine.change("start Ray"):
-        restart(machine, me, head)
+        ports = [*PORTS.values(), *([params["port"], params["dashboard_port"]] if me is head else [])]
+        services.restart("Ray", SERVICE, me["address"], ports, params["timeout"])
     return {"started": must_start}
 
 

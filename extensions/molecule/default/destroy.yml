@@ -3,3 +3,4 @@
   ansible.builtin.import_playbook: gpufleet.cloud.down
   vars:
     cluster_name: molecule
+    cluster_clouds: [hyperbolic]

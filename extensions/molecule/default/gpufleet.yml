@@ -1,3 +1,4 @@
 ---
 plugin: gpufleet.cloud.nodes
 clusters: [molecule]
+clouds: [hyperbolic]

@@ -5,17 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from . import ray
 from .mesh import read_mesh
-
-ENGINE_FILES = {
-    "ray": Path("/etc/systemd/system/gpufleet-ray.service"),
-    "slurm": Path("/etc/gpufleet/slurm.json"),
-}
+from .slurm import read_slurm
 
 
 def describe() -> dict[str, Any]:
     """`mesh_state` is present, absent (it was declined), or None."""
-    return {
-        "engines": [engine for engine, path in ENGINE_FILES.items() if path.exists()],
-        "mesh_state": read_mesh().get("state"),
-    }
+    engines = {"ray": Path(f"/etc/systemd/system/{ray.SERVICE}.service").exists(), "slurm": bool(read_slurm())}
+    return {"engines": [name for name, is_there in engines.items() if is_there], "mesh_state": read_mesh().get("state")}

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
 from .machine import Machine, NodeError, read
+
+MACHINE_ID = Path("/etc/machine-id")
+SSH_FOLDER = Path("/etc/ssh")
+
+
+def host_keys() -> list[str]:
+    """The public keys of this node's sshd, without their comments."""
+    return [" ".join((read(path) or "").split()[:2]) for path in sorted(SSH_FOLDER.glob("ssh_host_*_key.pub"))]
+
+
+def identity() -> str:
+    """Differs between two machines made from one disk image, since a first boot renews at least one of these."""
+    key = (read(SSH_FOLDER / "ssh_host_ed25519_key.pub") or "").split()[:2]
+    return hashlib.sha256(" ".join([(read(MACHINE_ID) or "").strip(), *key]).encode()).hexdigest()[:16]
 
 
 def load(path: Path, known_format: int) -> dict[str, Any]:
@@ -26,3 +41,18 @@ def unless_inherited(content: dict[str, Any], node_id: str | None) -> dict[str, 
 
 def save(machine: Machine, path: Path, content: dict[str, Any]) -> None:
     machine.write(path, json.dumps(content, indent=2, sort_keys=True) + "\n")
+
+
+def load_own(path: Path, known_format: int) -> dict[str, Any]:
+    """Empty too if the file came with an image of another node."""
+    content = load(path, known_format)
+    return content if content.get("machine") == identity() else {}
+
+
+def save_own(machine: Machine, path: Path, known_format: int, content: dict[str, Any]) -> None:
+    save(machine, path, {**content, "format": known_format, "machine": identity()})
+
+
+def digest(*settings: object) -> str:
+    """Saved once a service runs with these settings, so that a run which dies before that is made good by the next."""
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,18 @@
+---
+- name: Rent three emulated nodes
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Refuse a real cloud
+      ansible.builtin.assert:
+        that: lookup('ansible.builtin.env', 'GPUFLEET_SANDBOX_NODES') == 'full'
+        fail_msg: Run this with make molecule.
+
+    - name: Rent the cluster
+      ansible.builtin.import_role:
+        name: gpufleet.cloud.cluster
+      vars:
+        cluster_name: molecule-slurm
+        cluster_count: 3
+        cluster_accelerators: H100:8
+        cluster_clouds: [hyperbolic]

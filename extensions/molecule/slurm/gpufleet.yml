@@ -1,0 +1,4 @@
+---
+plugin: gpufleet.cloud.nodes
+clusters: [molecule-slurm]
+clouds: [hyperbolic]
