@@ -12,6 +12,12 @@
         # Not cluster_state, which an extra variable would override.
         _cluster_state: absent
 
+    - name: Remove the cluster's ssh config
+      gpufleet.cloud.ssh_config:
+        cluster: "{{ cluster_result.cluster.name }}"
+        hosts: []
+      when: cluster_result.cluster.state == 'absent'
+
     - name: Show the outcome
       gpufleet.cloud.report:
         kind: outcome

@@ -1,4 +1,7 @@
-"""Internal: describes one cluster's nodes as inventory hosts. With no cluster it only checks the options."""
+"""Internal: describes one cluster's nodes as inventory hosts. With no cluster it only checks the options.
+
+With the variable `_cluster_allow_degraded`, a cluster that is not ready gives the nodes that are, and its `problems`.
+"""
 
 from __future__ import annotations
 
@@ -22,12 +25,17 @@ class ActionModule(ActionBase):
             access = hosts.Access.parse(options)
             if "clusters" not in self._task.args:
                 return {"changed": False}
-            return {"changed": False, **self._select(self._task.args["clusters"], access, options)}
+            allow_degraded = self._templar.template((task_vars or {}).get("_cluster_allow_degraded", False))
+            return {"changed": False, **self._select(self._task.args["clusters"], access, options, allow_degraded)}
         except FleetError as error:
             return {"failed": True, "msg": str(error), "error_kind": error.kind.value}
 
     def _select(
-        self, clusters: Sequence[Mapping[str, Any]], access: hosts.Access, options: Mapping[str, Any]
+        self,
+        clusters: Sequence[Mapping[str, Any]],
+        access: hosts.Access,
+        options: Mapping[str, Any],
+        allow_degraded: bool,
     ) -> dict[str, Any]:
         name = str(options.get("name", "")).strip()
         if not name or not clusters:
@@ -43,9 +51,11 @@ class ActionModule(ActionBase):
         problems = [f"{host.name}: {host.not_ready}" for host in found if host.not_ready]
         if not found or [host.variables["gpufleet_rank"] for host in found] != list(range(len(found))):
             problems.append("a rank is missing")
-        if problems and self._task.args.get("planned"):
-            return {"hosts": [], "group": None}
-        if problems:
+        if allow_degraded:
+            found = [host for host in found if not host.not_ready]
+        if not found or (problems and not allow_degraded):
+            if allow_degraded or self._task.args.get("planned"):
+                return {"hosts": [], "group": None, "problems": problems}
             raise FleetError(Kind.UNAVAILABLE, f"{name} is not ready ({'; '.join(problems)})", "Run up first.")
 
         # Named after these very nodes, so it can hold no host of the user's and none that has been removed.
@@ -55,6 +65,7 @@ class ActionModule(ActionBase):
         )
         return {
             "group": group,
+            "problems": problems,
             "hosts": [
                 {
                     "name": host.name,

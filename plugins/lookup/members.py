@@ -19,43 +19,11 @@ options:
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils.members import cluster_members
 
 
 class LookupModule(LookupBase):
     def run(self, terms: Sequence[str], variables: Mapping[str, Any], **options: Any) -> list[dict[str, Any]]:
-        hostvars, me = variables["hostvars"], variables["inventory_hostname"]
-        heads, workers = (variables["groups"].get(group, []) for group in terms)
-        cluster = hostvars[me].get("gpufleet_cluster")
-        candidates = {name: hostvars[name] for name in (*heads, *workers)}
-        hosts = {name: host for name, host in candidates.items() if host.get("gpufleet_cluster") == cluster}
-        own_heads = [name for name in heads if name in hosts]
-        if me not in hosts:
-            raise AnsibleLookupError(f"{me} is in neither the group {terms[0]} nor the group {terms[1]}.")
-        if len(own_heads) != 1:
-            raise AnsibleLookupError(
-                f"The cluster of {me} needs exactly one host in the group {terms[0]}, and has {len(own_heads)}. "
-                "Clusters are told apart by the variable gpufleet_cluster."
-            )
-
-        names = sorted(hosts, key=lambda name: (name not in own_heads, int(hosts[name].get("gpufleet_rank", 0))))
-        # Going on without a member would shut it out of its peers' firewalls, or leave a gang waiting for it.
-        in_step, results = set(variables["ansible_play_batch"]), options.get("results", "")
-        if absent := [name for name in names if name not in in_step or (results and results not in hosts[name])]:
-            raise AnsibleLookupError(
-                f"{me} cannot go on without {', '.join(absent)}, which failed or is not in this play. "
-                "The role needs the whole cluster at once: no --limit, serial or free strategy."
-            )
-        return [
-            {
-                "address": hosts[name].get("gpufleet_private_ip") or hosts[name].get("ansible_host", name),
-                **_findings(hosts[name].get(results, {})),
-                "name": name,
-            }
-            for name in names
-        ]
-
-
-def _findings(result: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in result.items() if key not in ("invocation", "ansible_facts", "warnings")}
+        return cluster_members(terms, variables, options.get("results", ""))

@@ -59,7 +59,7 @@ def _down_command(cluster: Json) -> str:
     return f"ansible-playbook gpufleet.cloud.down -e cluster_name={cluster['name']}"
 
 
-def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None) -> list[str]:
+def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None, notes: Sequence[str] = ()) -> list[str]:
     head = hosts[0]["variables"]
     key = ["-i", head["ansible_ssh_private_key_file"]] if "ansible_ssh_private_key_file" in head else []
     target = shlex.join([*key, "-p", str(head["ansible_port"]), f"{head['ansible_user']}@{head['ansible_host']}"])
@@ -77,7 +77,7 @@ def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None) -> list
             f"Dashboard:  {ssh} -N -L {dashboard_port}:127.0.0.1:{dashboard_port} {target}",
             f"            then open http://127.0.0.1:{dashboard_port}; the token is in ~/.ray/auth_token on the head",
         ]
-    return [*lines, f"Give back:  {_down_command(cluster)}"]
+    return [*lines, *notes, f"Give back:  {_down_command(cluster)}"]
 
 
 def unfinished(cluster: Json) -> list[str]:

@@ -127,7 +127,7 @@ def test_an_up_that_fails_after_renting_says_that_the_cluster_bills(light):
         ("cluster_accelerators", "H100:x", "like H100:8"),
         ("cluster_ports", "70000", "from 1 to 65535"),
         ("cluster_hyperbolic_endpoint", "http://cloud.example", "loopback only"),
-        ("cluster_engine", "spark", "ray or none"),
+        ("cluster_engine", "spark", "ray, slurm, none"),
         ("cluster_address", "nearest", "auto, public, private"),
         ("ray_wheelhouse", "/nowhere", "not a folder"),
     ],

@@ -1,0 +1,50 @@
+---
+# For localhost. _up_default_engine replaces Ray as the engine of a cluster that has none yet.
+- name: Check the settings before anything is rented
+  gpufleet.cloud.up_settings:
+  register: _up_settings
+
+- name: Check the node role's settings too
+  ansible.builtin.import_role:
+    name: gpufleet.cloud.node
+    tasks_from: check
+
+- name: Drain the nodes that a lower count removes
+  ansible.builtin.include_tasks: drain.yml
+  when: _up_settings.drains
+
+- name: Rent, and tell later jobs of a workflow what was rented
+  block:
+    - name: Rent the nodes
+      ansible.builtin.import_role:
+        name: gpufleet.cloud.cluster
+        tasks_from: converge
+      vars:
+        _cluster_state: present
+        _cluster_own_groups: true
+        cluster_await_ssh: false
+
+  always:
+    - name: Publish gpufleet_result
+      ansible.builtin.set_stats:
+        aggregate: false
+        data:
+          gpufleet_result:
+            cluster: "{{ cluster_result.cluster | default(none) }}"
+            launch_id: "{{ cluster_result.launch_id }}"
+            created: "{{ cluster_result.created }}"
+      when: cluster_result.launch_id is defined
+
+- name: Write the ssh config
+  gpufleet.cloud.ssh_config:
+    cluster: "{{ cluster_result.cluster.name }}"
+    hosts: "{{ _cluster_selection.hosts }}"
+  register: _up_ssh_config
+  when: _cluster_selection.hosts is truthy
+
+- name: Show the plan
+  gpufleet.cloud.report:
+    kind: outcome
+    result: "{{ cluster_result }}"
+    planned: true
+  when: ansible_check_mode

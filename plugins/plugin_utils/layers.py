@@ -1,0 +1,38 @@
+"""What `up` puts on the nodes, from the user's wishes and from what the node role found there. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+ENGINES = ("ray", "slurm")
+Json = Mapping[str, Any]
+
+
+def choose(wishes: Json, members: Sequence[Json]) -> dict[str, Any]:
+    """A wish that is left out keeps what the cluster has, so that replacing a node takes no other variable."""
+    if not all("is_public" in member for member in members):
+        return {"engines": [], "is_meshed": False, "runs_mesh_role": False, "notes": []}  # No root, and so no probe.
+    found = [engine for engine in ENGINES if any(engine in member["engines"] for member in members)]
+    named = [wishes["engine"]] if wishes["engine"] else found or [wishes["default_engine"]]
+    engines = [engine for engine in named if engine in ENGINES]
+
+    states = {member["mesh_state"] for member in members}
+    would_be_exposed = len(members) > 1 and any(map(_lacks_private_network, members))
+    if wishes["mesh"] is not None:
+        is_meshed = wishes["mesh"]
+    else:
+        is_meshed = "present" in states or (would_be_exposed and "absent" not in states)
+    # A refusal is recorded on the nodes wherever a later run would otherwise start a mesh.
+    may_get_one = any(map(_lacks_private_network, members)) and (wishes["mesh"] is False or "absent" in states)
+    runs_mesh_role = is_meshed or "present" in states or (may_get_one and states != {"absent"})
+
+    notes = ["Mesh:       the nodes talk through WireGuard"] if is_meshed else []
+    if "slurm" in engines:
+        notes.append("Slurm:      run sinfo, srun and sbatch on the head")
+    return {"engines": engines, "is_meshed": is_meshed, "runs_mesh_role": runs_mesh_role, "notes": notes}
+
+
+def _lacks_private_network(member: Json) -> bool:
+    """A private address counts if the cloud or the user vouches for it. Any other may be a NAT of the node's own."""
+    return bool(member["is_public"] or (member["network"] == "auto" and not member["private_ip"]))
