@@ -84,8 +84,9 @@ class Api:
     sign: Callable[[requests.PreparedRequest], requests.PreparedRequest]
     secrets: tuple[str, ...]
     read_refusal: Callable[[int, Any], Refusal]
-    renew: Callable[[], None] | None = None  # Called once after a 401, before another try.
+    renew: Callable[[], None] | None = None  # Called once after a status of `renew_after`, before another try.
     request_id_header: str | None = None  # Quoted in errors, for the vendor's support.
+    renew_after: tuple[int, ...] = (HTTPStatus.UNAUTHORIZED,)
 
     @property
     def fingerprint(self) -> str:
@@ -176,7 +177,7 @@ class Transport:
             try:
                 return self._try_once(action, request, read)
             except RefusedError as refusal:
-                if renew and refusal.status == HTTPStatus.UNAUTHORIZED:
+                if renew and refusal.status in self._api.renew_after:
                     renew()
                     renew = None
                     continue

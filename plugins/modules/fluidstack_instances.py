@@ -4,10 +4,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: fluidstack_instances
-short_description: Manage a cluster on FluidStack's Platform API
+short_description: Manage a cluster on FluidStack
 description:
-  - Creates, resizes, stops, resumes and removes one cluster on FluidStack's legacy Platform API.
-  - The cloud has no firewall and no private network, and stopped nodes bill at a lower rate.
+  - Creates, resizes, stops, resumes and removes one cluster on FluidStack.
+  - It speaks Atlas when given Atlas credentials, and the legacy Platform API when given only an API key.
+  - Atlas takes O(spot), O(labels) and O(volumes), each volume being one filesystem that all nodes share. It shows no
+    prices, and its nodes have private addresses only.
+  - The Platform API has no private network, and its stopped nodes bill at a lower rate.
+  - Neither has a firewall, and neither can move or enforce an expiry.
 author: The gpufleet.cloud maintainers (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.cloud.common
@@ -18,12 +22,12 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-- name: Rent two nodes in Norway
+- name: Rent two nodes, on either API
   gpufleet.cloud.fluidstack_instances:
     name: tune
     count: 2
     accelerators: A100:1
-    region: NORWAY
+    ttl: 8h
 
 - name: Stop the worker and keep the head running
   gpufleet.cloud.fluidstack_instances:

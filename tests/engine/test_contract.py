@@ -392,7 +392,10 @@ def test_an_option_that_the_cloud_cannot_honour_rules_it_out(on):
             result = on.converge(**on.wishes, **{option: value})
             assert option in result["msg"]
             assert result["error_kind"] == "unsupported" or (option, result["error_kind"]) == ("image", "invalid")
-    assert on.writes() == []
+            if option == "image" and not on.profile.lists_images:
+                assert (len(on.writes()), on.emulator.records) == (1, {})
+                on.emulator.requests.clear()
+            assert on.writes() == []
 
 
 def test_the_longest_name_fits_and_a_longer_one_sends_nothing(on):

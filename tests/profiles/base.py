@@ -23,6 +23,7 @@ class Profile:
     pages_by_number = False
     has_failed_state = True  # The emulator's `failed` is a status in which a node stays listed.
     resizes = True
+    lists_images = True  # So that an unknown image is refused without a create.
     moves_expiry = True
     # Bodies that are JSON but cannot be a list of nodes. An API that leaves empty lists out must accept {}.
     garbled_lists = ({}, [{}])

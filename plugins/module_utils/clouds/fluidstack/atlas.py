@@ -1,0 +1,162 @@
+"""The driver for FluidStack's Atlas API: one instance a node, marked by its tags, in any region of one project."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from ... import marks, settings
+from ...clock import Clock
+from ...driver import Capabilities, Driver, Operation, Order, Receipt, Step
+from ...errors import printable
+from ...model import Offer, Place, Resource, State, Unit
+from ...request import Request
+from . import atlas_instances, atlas_volumes
+from .atlas_credentials import Credentials
+from .atlas_filesystems import Filesystems
+from .atlas_offers import read_offers
+from .atlas_regions import ENDPOINT, Region, Regions, each
+from .atlas_session import CLOUD, Session
+
+# A failed instance without an address never ran, unless it has had time to run, stop and lose the address.
+FIRST_BOOT_SECONDS = 3600
+PRIVATE_ONLY = (
+    "fluidstack: Atlas nodes have private addresses only. From outside their network, "
+    "set cluster_ssh_jump_host for the playbooks and ssh_jump_host in the inventory."
+)
+
+
+class FluidStackAtlas(Driver):
+    name = CLOUD
+    capabilities = Capabilities(
+        max_name_length=atlas_instances.MAX_NAME - marks.PACKED_LENGTH - marks.RANK_LENGTH,
+        stop=True,
+        spot=True,
+        images=True,
+        volumes=True,
+        labels=True,
+        private_network=True,
+        why_not={
+            "disk_size": "Atlas fixes the size of the boot disk",
+            "network_tier best": "Atlas does not say which fabric an instance type has",
+        },
+    )
+
+    def __init__(self, params: Mapping[str, Any], credentials: Credentials, clock: Clock) -> None:
+        token_url = settings.endpoint(params, ENDPOINT, "https://oauth.fluidstack.io", "oauth")
+        self._regions = Regions(params, Session(credentials, token_url, clock))
+        self._filesystems = Filesystems(self._regions, clock)
+        self._clock = clock
+        self._has_run: dict[str, Unit] = {}  # By cloud id, as this run last saw them.
+        self.login = credentials.login
+        identity = (credentials.client_id, credentials.secret, self._regions.scope)
+        self.fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()
+
+    def identities(self) -> tuple[str, ...]:
+        projects = [region.project for region in self._regions.all() if region.project]
+        return tuple(dict.fromkeys([*(one.id for one in projects), *(one.name for one in projects)]))
+
+    def units(self, cluster: str | None) -> list[Unit]:
+        def read(region: Region) -> list[Unit | None]:
+            return region.list_all("instances", partial(atlas_instances.read_unit, region.name))
+
+        found = [unit for listed in each(self._regions.all(), read) for unit in listed if unit]
+        return [self._with_history(unit) for unit in found if cluster in (None, unit.mark.cluster)]
+
+    def _with_history(self, unit: Unit) -> Unit:
+        """A resume can end in out-of-stock too, and that instance has a disk."""
+        if unit.details["has_address"] or unit.state in (State.RUNNING, State.STOPPING, State.STOPPED):
+            self._has_run[unit.cloud_id] = unit
+        is_new = self._clock.now() < marks.launched_at(unit.mark.launch_id) + FIRST_BOOT_SECONDS
+        return replace(unit, is_disposable=unit.state is State.FAILED and is_new and unit.cloud_id not in self._has_run)
+
+    def offers(self, request: Request) -> list[Offer]:
+        filesystems = self._filesystems.read_everywhere() if request.volumes else []
+
+        def read(region: Region) -> list[Offer]:
+            offers = read_offers(region, with_spot=bool(request.spot))
+            details = {"filesystems": filesystems, "makes_filesystems": region.can("filesystems:create")}
+            return [replace(one, details=details, available=self._available(request, one)) for one in offers]
+
+        return [offer for found in each(self._regions_for(request), read) for offer in found]
+
+    def _regions_for(self, request: Request) -> list[Region]:
+        regions = self._regions.all()
+        places = [place for place in request.places if place.is_on(CLOUD)]
+        named = {place.region.lower() for place in places if place.region}
+        takes_any = not places or any(place.region is None for place in places)
+        defaults = [region for region in regions if region.is_home] or regions
+        wanted = [one for one in regions if one.name.lower() in named or (takes_any and one in defaults)]
+        # For an unknown region, the engine's answer lists those that exist.
+        return wanted or regions
+
+    def _available(self, request: Request, offer: Offer) -> int | None:
+        """A project often runs all that it has capacity for. A node that is replaced makes room for its successor."""
+        leaving = [unit for unit in self._has_run.values() if unit.node_ids[0] in request.replace]
+        freed = sum(unit.state is State.RUNNING and unit.place == offer.place for unit in leaving)
+        return None if offer.available is None else offer.available + freed
+
+    def objection(self, request: Request, offer: Offer) -> str | None:
+        for volume in request.volumes:
+            listed, attached = offer.details["filesystems"], self._filesystems.attached
+            found = atlas_volumes.candidates(volume, request.name, listed, attached)
+            if reason := atlas_volumes.objection(volume, request.name, str(offer.place.region), found):
+                return f"volume {volume.name}: {reason}"
+            if not found and not offer.details["makes_filesystems"]:
+                return f"volume {volume.name}: {offer.place.region} makes no filesystems"
+        return atlas_instances.tag_objection(request)
+
+    def inherit(self, request: Request, model: Unit) -> Request:
+        self._filesystems.attached = model.details["filesystems"]
+        labels = {**model.details["labels"], **request.labels}
+        return replace(super().inherit(request, model), labels=labels, volumes=atlas_volumes.inherited(request, model))
+
+    def mismatch(self, request: Request, unit: Unit) -> str | None:
+        for key, value in request.labels.items():
+            if unit.details["labels"].get(key) != value:
+                return f"it lacks the label {printable(f'{key}: {value}')}, and Atlas sets tags only at launch"
+        if request.owner and printable(request.owner) != unit.owner:
+            return f"its owner is {unit.owner or 'not set'}, and Atlas sets tags only at launch"
+        image = request.image and request.image.removeprefix(atlas_instances.IMAGE_SCHEME)
+        return super().mismatch(replace(request, image=image), unit) or atlas_volumes.mismatch(request, unit)
+
+    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
+        if order:
+            if not units:
+                self.warnings.append(PRIVATE_ONLY)
+            return self._filesystems.steps_to_make(order)
+        listed = [unit for unit in units if unit.cloud_id]  # Check mode adds those that it would make.
+        self.warnings.extend(f"fluidstack: {warning}" for warning in atlas_volumes.surprises(request, listed))
+        return self._filesystems.steps_to_drop_surplus(listed)
+
+    def create(self, order: Order) -> Receipt:
+        chosen = [(self._filesystems.chosen(order, volume), volume) for volume in order.request.volumes]
+        mounts = [filesystem.mount(volume) for filesystem, volume in chosen if filesystem]
+        assert len(mounts) == len(chosen)
+        body = atlas_instances.new_instance(order, mounts)
+        cloud_id = self._regions.named(order.offer.place.region).create("an instance", "/instances", body)
+        return Receipt((order.pending_unit(cloud_id, order.ranks[0]),))
+
+    def terminate(self, unit: Unit) -> None:
+        self._write(unit, "delete", "DELETE")
+
+    def stop(self, unit: Unit) -> None:
+        self._write(unit, "stop", "POST", "/actions/stop")
+
+    def start(self, unit: Unit) -> None:
+        self._write(unit, "start", "POST", "/actions/start")
+
+    def _write(self, unit: Unit, verb: str, method: str, action: str = "") -> None:
+        path = f"/instances/{quote(unit.cloud_id, safe='')}{action}"
+        self._regions.named(unit.place.region).write(f"{verb} an instance", method, path)
+
+    def resources(self, cluster: str | None) -> list[Resource]:
+        ours = [one.resource() for one in self._filesystems.read_everywhere() if one.mark]
+        return [resource for resource in ours if cluster in (None, resource.mark.cluster)]
+
+    def delete_resource(self, resource: Resource) -> Operation:
+        return self._filesystems.delete(resource)

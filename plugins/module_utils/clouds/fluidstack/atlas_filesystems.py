@@ -1,0 +1,112 @@
+"""Listing, making and deleting Atlas filesystems."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import quote
+
+from ... import replies
+from ...clock import Clock
+from ...driver import Operation, Order, Step
+from ...errors import FleetError, Kind, OutcomeUnknownError
+from ...model import Resource, Unit
+from ...volumes import Volume
+from . import atlas_volumes
+from .atlas_instances import attached_filesystems
+from .atlas_regions import Region, Regions, each
+from .atlas_session import CLOUD
+from .atlas_volumes import Filesystem
+
+# A create has no retry token. One whose reply was lost gets this long to show in the list before it is sent again.
+LISTING_GRACE_SECONDS = 30
+MAX_SENDS = 3
+
+
+class Filesystems:
+    def __init__(self, regions: Regions, clock: Clock) -> None:
+        self._regions = regions
+        self._clock = clock
+        self._listed: dict[str, list[Filesystem]] = {}  # By region, as last read.
+        self._made: dict[str, Filesystem] = {}  # By this run.
+        self.attached: frozenset[str] = frozenset()  # To the cluster that is growing.
+
+    def read(self, region: Region) -> list[Filesystem]:
+        self._listed[region.name] = region.list_all("filesystems", partial(atlas_volumes.read_filesystem, region.name))
+        return self._listed[region.name]
+
+    def read_everywhere(self) -> list[Filesystem]:
+        return [one for found in each(self._regions.all(), self.read) for one in found]
+
+    def chosen(self, order: Order, volume: Volume) -> Filesystem | None:
+        listed = self._listed[str(order.offer.place.region)]
+        return next(iter(atlas_volumes.candidates(volume, order.request.name, listed, self.attached)), None)
+
+    def steps_to_make(self, order: Order) -> list[Step]:
+        if not order.request.volumes:
+            return []
+        region = self._regions.named(order.offer.place.region)
+        self.read(region)
+        missing = [volume for volume in order.request.volumes if not self.chosen(order, volume)]
+        for volume in missing:
+            if reason := atlas_volumes.objection(volume, order.request.name, region.name, []):
+                raise FleetError(Kind.CONFLICT, f"volume {volume.name}: {reason}", "Run again.", cloud=CLOUD)
+        return [
+            Step(
+                f"create a filesystem of {one.size} GiB for volume {one.name}", partial(self._make, region, order, one)
+            )
+            for one in missing
+        ]
+
+    def _make(self, region: Region, order: Order, volume: Volume) -> Operation:
+        body = {"name": atlas_volumes.name_for(volume, order.mark(0)), "size": f"{volume.size}Gi"}
+        losses: list[float] = []
+        is_accepted = False
+
+        def send() -> None:
+            nonlocal is_accepted
+            try:
+                is_accepted = bool(region.create("a filesystem", "/filesystems", body))
+            except OutcomeUnknownError:
+                losses.append(self._clock.now())
+                if len(losses) == MAX_SENDS:
+                    raise
+
+        def is_listed() -> bool:
+            if made := {one.id: one for one in self.read(region) if one.name == body["name"]}:
+                self._made |= made
+                return True
+            if not is_accepted and self._clock.now() >= losses[-1] + LISTING_GRACE_SECONDS:
+                send()
+            return False
+
+        send()
+        return is_listed
+
+    def steps_to_drop_surplus(self, units: Sequence[Unit]) -> list[Step]:
+        """This run made them, but the nodes that stayed have a racing run's."""
+        attached = {one for unit in units for one in unit.details["filesystems"]}
+        served = {mount.volume.name for unit in units for mount in unit.mounts}
+        surplus = [one for one in self._made.values() if attached and one.id not in attached]
+        return [
+            Step(f"remove the unused filesystem {one.name}", partial(self.delete, one.resource()))
+            for one in surplus
+            if one.volume_name in served
+        ]
+
+    def delete(self, resource: Resource) -> Operation:
+        region = self._regions.named(resource.place.region)
+        _refuse_while_attached(region, resource.cloud_id)
+        region.write("delete a filesystem", "DELETE", f"/filesystems/{quote(resource.cloud_id, safe='')}")
+        self._made.pop(resource.cloud_id, None)
+        return lambda: all(one.id != resource.cloud_id for one in self.read(region))
+
+
+def _refuse_while_attached(region: Region, filesystem_id: str) -> None:
+    """The API promises no such refusal, and somebody else's instance may be working on the data."""
+    users = [row for row in region.list_all("instances", dict) if filesystem_id in attached_filesystems(row)]
+    if users:
+        # A conflict is waited out, which helps only with instances that are on their way out.
+        kind = Kind.CONFLICT if all(row.get("state") == "deleting" for row in users) else Kind.INVALID
+        problem = f"filesystem {filesystem_id} was kept: the instance {replies.words(users[0].get('name'))} uses it"
+        raise FleetError(kind, problem, "Run again once that instance is gone.", cloud=CLOUD)
