@@ -1,4 +1,4 @@
-"""Holds an emulator's traffic against a vendor's OpenAPI 3.0 file: the driver's requests and the emulator's replies.
+"""Holds an emulator's traffic against a vendor's OpenAPI file: the driver's requests and the emulator's replies.
 
 It is stricter than OpenAPI in one way: a field that the file does not name is an error, since it is usually a typo.
 """
@@ -9,7 +9,7 @@ from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import yaml
-from openapi_schema_validator import OAS30ReadValidator, OAS30WriteValidator, oas30_format_checker
+from openapi_schema_validator import OAS30ReadValidator, OAS30WriteValidator, OAS31Validator, oas30_format_checker
 
 
 @cache
@@ -99,6 +99,8 @@ class Spec:
 
     def _violations(self, what, validator, schema, value):
         whole = {**schema, "components": self._document.get("components", {})}
+        if self._document["openapi"].startswith("3.1"):
+            validator = OAS31Validator
         errors = validator(whole, format_checker=oas30_format_checker).iter_errors(value)
         return [f"{what} at {error.json_path}: {error.message[:200]}" for error in errors]
 
