@@ -84,7 +84,7 @@ def _infra(cloud: str, params: Mapping[str, Any]) -> str:
 def _make_module(module_name: str) -> AnsibleModule:
     spec = argument_spec(module_name)
     # Ansible logs and echoes arguments before any code of ours runs, so a secret given by mistake is hidden here.
-    for name, value in _load_params().items():
+    for name, value in (_load_params() or {}).items():
         is_url_with_password = name.endswith("_endpoint") and "@" in str(value)
         if name in spec and (is_url_with_password or ssh_keys.holds_private_key(value)):
             spec[name] = {**spec[name], "no_log": True}

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-
-import requests
+from typing import TYPE_CHECKING
 
 from .clock import Clock
+
+if TYPE_CHECKING:
+    import requests
 
 RENEWAL_MARGIN_SECONDS = 225
 

@@ -12,12 +12,17 @@ from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import requests
-from urllib3.exceptions import NewConnectionError
-
 from .clock import Clock
 from .errors import FleetError, Kind, OutcomeUnknownError, Scope, printable
 from .settings import is_loopback
+
+# Ansible wants every file to import without third-party packages. A Transport raises the error when it is made.
+_MISSING_PACKAGE: ImportError | None = None
+try:
+    import requests
+    from urllib3.exceptions import NewConnectionError
+except ImportError as error:
+    _MISSING_PACKAGE = error
 
 T = TypeVar("T")
 Fields = Mapping[str, Any]
@@ -105,6 +110,8 @@ class Transport:
     """One host's. A `read` function turns the reply's JSON into a value; if it raises, the reply counts as garbled."""
 
     def __init__(self, api: Api, clock: Clock) -> None:
+        if _MISSING_PACKAGE:
+            raise _MISSING_PACKAGE
         self._api = api
         self._clock = clock
         self._session = requests.Session()
