@@ -143,6 +143,9 @@ def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
         else:
             run.request = wishes
             return driver
+    # The other run's nodes may be why this one's were refused: they hold the disks, or the last stock.
+    if failures and _has_appeared(run, drivers):
+        raise LookAgain("another run has launched the cluster meanwhile")
     raise failover.nothing_delivered(request.name, failures, choice)
 
 
