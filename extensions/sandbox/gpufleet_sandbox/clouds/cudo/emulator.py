@@ -147,8 +147,10 @@ class Cudo(Emulator):
         holders = order["nics"] or [body]
         order["securityGroupIds"] = [group for holder in holders for group in holder.get("securityGroupIds", ())]
         image = order["bootDiskImageId"]
-        least = self.images[image][1] if image in self.images else None
-        least = least or self._nearby(self.project.images, image, "image", order)["sizeGib"]
+        if image in self.images:
+            least = self.images[image][1]
+        else:
+            least = self._nearby(self.project.images, image, "image", order)["sizeGib"]
         if order.setdefault("bootDiskSizeGib", body.get("bootDisk", {}).get("sizeGib", least)) < least:
             raise refusal(INVALID_ARGUMENT, "The boot disk is smaller than the image")
         if not all(map(key_identity, order["customSshKeys"])):
