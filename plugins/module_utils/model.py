@@ -33,6 +33,7 @@ class Place:
     cloud: str
     region: str | None = None
     zone: str | None = None
+    zone_aliases: tuple[str, ...] = field(default=(), compare=False)  # Other names by which users may ask for it.
 
     def __str__(self) -> str:
         return "/".join(filter(None, (self.cloud, self.region, self.zone)))
@@ -41,9 +42,9 @@ class Place:
         return self.cloud in (cloud, ANY_CLOUD)
 
     def contains(self, other: Place) -> bool:
-        pairs = ((self.region, other.region), (self.zone, other.zone))
+        pairs = ((self.region, (other.region,)), (self.zone, (other.zone, *other.zone_aliases)))
         return self.is_on(other.cloud) and all(
-            mine is None or mine.lower() == (theirs or "").lower() for mine, theirs in pairs
+            mine is None or any(mine.lower() == (name or "").lower() for name in theirs) for mine, theirs in pairs
         )
 
 

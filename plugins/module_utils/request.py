@@ -60,6 +60,7 @@ class Request:
     wait_timeout: int | None = None
     alternatives: tuple[Mapping[str, Any], ...] = ()  # Each holds the fields in which it differs.
     ordered: bool = False
+    inherited: Mapping[str, Any] = field(default_factory=dict)  # A driver's own notes, from its `inherit`.
 
     @property
     def variants(self) -> list[Request]:

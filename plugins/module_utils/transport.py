@@ -92,6 +92,8 @@ class Api:
     renew: Callable[[], None] | None = None  # Called once after a status of `renew_after`, before another try.
     request_id_header: str | None = None  # Quoted in errors, for the vendor's support.
     renew_after: tuple[int, ...] = (HTTPStatus.UNAUTHORIZED,)
+    ca_bundle: str | None = None  # The certificates to trust, in place of the usual ones.
+    is_text: bool = False  # Replies reach `read` as text, not as parsed JSON.
 
     @property
     def fingerprint(self) -> str:
@@ -210,6 +212,8 @@ class Transport:
         if not HTTPStatus.OK <= response.status_code < HTTPStatus.MULTIPLE_CHOICES:
             raise self._refusal(action, response, content)
         try:
+            if self._api.is_text:
+                return read(content.decode(), response.headers)
             return read(json.loads(content) if content else None, response.headers)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise _RetryableError("the reply was not what the API promises", may_have_landed=True) from None
@@ -220,7 +224,7 @@ class Transport:
         except OutcomeUnknownError as error:
             # The fetch of a token got no answer. The request itself was never sent.
             raise _RetryableError(error.problem, may_have_landed=False, wait=THROTTLE_PATIENCE) from None
-        environment = self._session.merge_environment_settings(prepared.url, {}, True, None, None)
+        environment = self._session.merge_environment_settings(prepared.url, {}, True, self._api.ca_bundle, None)
         try:
             # A redirect could take the credentials to another host.
             with self._session.send(prepared, timeout=TIMEOUTS, allow_redirects=False, **environment) as response:
