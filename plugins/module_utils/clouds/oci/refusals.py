@@ -1,0 +1,42 @@
+"""OCI's errors, sorted into kinds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from ... import replies
+from ...errors import FleetError, Kind, Scope
+from ...transport import Refusal, RefusedError, usual_kind
+
+CLOUD = "oci"
+_BAD_LOGIN = (
+    "Check the key, fingerprint, user and tenancy, that a session has not run out, "
+    "and that this machine's clock is right to five minutes."
+)
+_DENIED = "OCI gives one answer for missing and for forbidden. Check oci_compartment and the tenancy's policies."
+_LIMIT = "Ask for a higher service limit or compartment quota, or use another region."
+
+
+def read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
+    code, said = replies.words(body.get("code")), str(body.get("message") or "no reason given")
+    message = f"{said.rstrip('.')} [{code}]" if code else said
+    # Only the words tell this 500 from a fault that another try might mend.
+    if re.search("out of (host )?capacity", said, re.IGNORECASE):
+        return Refusal(Kind.CAPACITY, message, code=code)
+    if code in ("LimitExceeded", "QuotaExceeded"):
+        # Limits on shapes are set for each availability domain.
+        return Refusal(Kind.QUOTA, message, Scope.ZONE, code=code, next_step=_LIMIT)
+    if status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+        # On a launch it can also mean that this domain lacks the shape.
+        return Refusal(Kind.AUTH, message, Scope.ZONE, code=code, next_step=_DENIED)
+    if status in (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED):
+        return Refusal(Kind.CONFLICT, message, is_throttling=code == "LockConflict", code=code, next_step="Run again.")
+    return Refusal(usual_kind(status), message, code=code, next_step=_BAD_LOGIN if status == 401 else None)
+
+
+def is_hidden(error: FleetError) -> bool:
+    """The thing is missing, or we may not see it."""
+    return isinstance(error, RefusedError) and error.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
