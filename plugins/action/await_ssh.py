@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
+import shlex
+import subprocess
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from ansible import constants
@@ -10,40 +14,90 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils.clouds import registry
 from ..module_utils.errors import printable
+from ..plugin_utils import cloud_check
+from ..plugin_utils.variables import cluster_variables
 
 # sshd can answer before the first boot has installed the key.
 KEY_GRACE_SECONDS = 90
-REMINDER_SECONDS = 30
+FIRST_CHECK_SECONDS = 5
+CHECK_SECONDS = 30
+MODULE_DEFAULTS = ("group/gpufleet.cloud.all", "gpufleet.cloud.cluster")
+LASTING_JUMP_ERROR = re.compile(r".*(Permission denied|Host key verification|Could not resolve|prohibited).*")
+WRONG_KEY = "Put the key that rented it in the SSH agent, or in cluster_ssh_private_key_file."
 
 
 class ActionModule(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         name = self._task.args["name"]
-        started = reminded = time.monotonic()
-        deadline = started + int(self._task.args["timeout"])
+        started = time.monotonic()
+        deadline, next_check = started + int(self._task.args["timeout"]), started + FIRST_CHECK_SECONDS
         # Ansible calls no sudo for a user who is root already.
         skips_sudo = self._get_remote_user() == "root" and not constants.BECOME_ALLOW_SAME_USER
-        become_root = "true" if skips_sudo else "sudo -n true"
         while True:
             try:
-                root = self._low_level_execute_command(become_root, sudoable=False)
+                root = self._low_level_execute_command("true" if skips_sudo else "sudo -n true", sudoable=False)
                 return {"changed": False, "has_root": root["rc"] == 0}
             except AnsibleConnectionFailure as error:
                 reason, now = str(error), time.monotonic()
             if "Host key verification failed" in reason:
                 return _failure(name, "its host key has changed", "If you did not change it, replace the node.")
-            next_step = "Check the address and the network."
-            if "Permission denied" in reason:
+            if is_refused := "Permission denied" in reason:
                 deadline = min(deadline, now + KEY_GRACE_SECONDS)
-                next_step = "Put the key that rented it in the SSH agent, or in cluster_ssh_private_key_file."
-            if now >= deadline:
-                return _failure(name, printable(reason), next_step)
-            if now - reminded >= REMINDER_SECONDS:
-                reminded = now
-                Display().display(f"  {name}: waiting for SSH ({now - started:.0f}s)")
+            if now >= min(next_check, deadline):
+                if lasting := self._lasting_cause(name, task_vars or {}):
+                    return _failure(name, *lasting)
+                if now >= deadline:
+                    return _failure(name, reason, WRONG_KEY if is_refused else "Check the address and the network.")
+                next_check = now + CHECK_SECONDS
+                if now - started >= CHECK_SECONDS:
+                    Display().display(f"  {name}: waiting for SSH ({now - started:.0f}s)")
             time.sleep(min(5, 0.5 + (now - started) / 10))
+
+    def _lasting_cause(self, name: str, task_vars: Mapping[str, Any]) -> tuple[str, str] | None:
+        host = task_vars["hostvars"][name]
+        if host.get("gpufleet_managed_by") != "gpufleet":
+            return None
+        if fate := cloud_check.fate(host, self._cloud_options(task_vars), self._environment()):
+            return fate, "It may have been preempted. Run up again to bring its rank back."
+        if refusal := _jump_host_refusal(host):
+            return f"the jump host cannot be used ({refusal})", "Check ssh_jump_host, and its key in ~/.ssh."
+        return None
+
+    def _cloud_options(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+        """As the cluster module got them, on localhost."""
+        names = registry.connection_options().keys()
+        options: dict[str, Any] = {}
+        for defaults in self._task.module_defaults or []:
+            for key in MODULE_DEFAULTS:
+                options |= self._templar.template(defaults.get(key, {}))
+        options |= cluster_variables(self._templar, task_vars, names)
+        if task_vars["inventory_hostname"] == self._task.args["name"]:
+            options |= cluster_variables(self._templar, task_vars["hostvars"]["localhost"], names)
+        return {name: value for name, value in options.items() if name in names}
+
+    def _environment(self) -> dict[str, str]:
+        variables: dict[str, Any] = {}
+        self._compute_environment_string(variables)
+        return {name: str(value) for name, value in variables.items()}
+
+
+def _jump_host_refusal(host: Mapping[str, Any]) -> str | None:
+    """ssh drops a jump's errors when connections are shared, as Ansible's are. So make the jump once by itself."""
+    options = [word.partition("=") for word in shlex.split(host["ansible_ssh_common_args"])]
+    proxy = next((value for key, _, value in options if key == "ProxyCommand"), None)
+    if not proxy:
+        return None
+    tokens = {"%%": "%", "%h": host["ansible_host"], "%p": str(host["ansible_port"])}
+    command = shlex.split(re.sub("%[%hp]", lambda token: tokens[token[0]], proxy))
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=15, check=False)
+    except subprocess.TimeoutExpired:
+        return None
+    refusal = LASTING_JUMP_ERROR.search(done.stderr.decode(errors="replace"))
+    return refusal[0].strip() if refusal else None
 
 
 def _failure(name: str, cause: str, next_step: str) -> dict[str, Any]:
-    return {"failed": True, "msg": f"Could not log in to {name}: {cause.rstrip('.')}. {next_step}"}
+    return {"failed": True, "msg": f"Could not log in to {name}: {printable(cause).rstrip('.')}. {next_step}"}
