@@ -6,7 +6,7 @@ from shell import changed_counts
 pytestmark = pytest.mark.full_nodes
 
 PAIR = {"name": "pair", "count": 2, "accelerators": "A100:2"}
-UP = {"cluster_name": "pair", "cluster_engine": "none"}
+UP = {"cluster_name": "pair", "cluster_engine": "none", "cluster_mesh": False}
 SCAN = """python3 -c '
 import socket
 for port in (22, 8080, 9005, 7000, 7001):

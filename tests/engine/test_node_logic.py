@@ -1,0 +1,165 @@
+"""The node role's input, and its decisions on hardware and faults that the sandbox does not have."""
+
+import json
+
+import pytest
+from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node import (
+    activity,
+    block_devices,
+    gpus,
+    idle,
+    volume_devices,
+    wishes,
+)
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.activity import Process
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.block_devices import Device
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import Machine, NodeError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volume_list import Volume
+
+DISK = {"name": "data", "path": "/data", "devices": ["/dev/sdb"]}
+EXT4 = {"TYPE": "ext4", "USAGE": "filesystem"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "hint"),
+    [
+        ({"idle_timeout": "30"}, "like 90m"),
+        ({"idle_action": "sleep"}, "down, stop"),
+        ({"volumes": "data"}, "list of mappings"),
+        ({"volumes": [DISK, DISK | {"name": "other"}]}, "same path"),
+        ({"volumes": [DISK | {"path": "/data/.."}]}, "usable path"),
+        ({"volumes": [DISK | {"path": "data"}]}, "usable path"),
+        ({"volumes": [DISK | {"path": "/data\nOptions=x"}]}, "usable path"),
+        ({"volumes": [DISK | {"devices": ["--help"]}]}, "usable device"),
+        ({"volumes": [DISK | {"readonly": True}]}, "unknown key readonly"),
+        ({"volumes": [DISK | {"devices": []}]}, "either devices"),
+        ({"volumes": [DISK | {"devices": [], "filesystem": {"type": "nfs", "source": "-o"}}]}, "usable filesystem"),
+    ],
+)
+def test_bad_variables(variables, hint):
+    with pytest.raises(FleetError, match=hint):
+        wishes.parse(variables)
+
+
+def test_a_task_files_settings_fill_blanks_only():
+    fallbacks = {"idle_timeout": "10m", "idle_action": "stop", "ports": [80]}
+    blank = wishes.parse({"idle_timeout": " ", "idle_action": None, "ports": "", "fallbacks": fallbacks})
+    assert (blank.idle, blank.rules) == ({"timeout": 600, "action": "stop"}, {"ports": ["80"]})
+    off = wishes.parse({"idle_timeout": False, "ports": [], "fallbacks": fallbacks})
+    assert (off.idle["timeout"], off.rules) == (None, {"ports": []})
+
+
+def test_only_nvidia_gpus_are_expected():
+    assert [gpus.expected(model, 8) for model in ("H100", None, "MI300X", "tpu-v5litepod-16")] == [8, 8, 0, 0]
+    assert gpus.expected("L4", "0.5") == 1
+
+
+@pytest.fixture
+def attach(monkeypatch):
+    """Puts devices on a make-believe node, and returns the commands that are run there."""
+
+    def attach(*devices):
+        known, commands = {device.path: device for device in devices}, []
+        monkeypatch.setattr(block_devices, "inspect", known.__getitem__)
+        monkeypatch.setattr(volume_devices.glob, "glob", lambda _: [path for path in known if "/sd" in path])
+        monkeypatch.setattr(volume_devices.shutil, "which", lambda *_, **__: True)
+        monkeypatch.setattr(volume_devices, "run", lambda *command, **_: commands.append(command))
+        return commands
+
+    return attach
+
+
+def member(letter, array="one", **fields):
+    signature = {"TYPE": "linux_raid_member", "UUID": array, "LABEL": "any:gpufleet-fast"}
+    return Device(f"/dev/sd{letter}", ord(letter), 1 << 30, signature=signature, **fields)
+
+
+MACHINE = Machine({"timeout": 0}, check_mode=False)
+FAST = Volume("fast", "/fast", is_instance_storage=True, devices=("/dev/sd*",))
+BOOT = [
+    Device("/dev/sda", 1, 1 << 30, is_in_use=True, partitions=("/dev/sda1",)),
+    Device("/dev/sda1", 2, 1 << 30, signature=EXT4, is_partition=True),
+]
+
+
+def test_a_running_array_is_found_and_a_stopped_one_assembled(attach):
+    array = Device("/dev/md127", 9, 2 << 30, signature=EXT4)
+    attach(*BOOT, array, *(member(letter, is_in_use=True, holders=(array.path,)) for letter in "bc"))
+    assert volume_devices.existing(MACHINE, FAST, mounted=9) == array
+
+    commands = attach(*BOOT, Device("/dev/md/gpufleet-fast", 9, 2 << 30, signature=EXT4), member("b"), member("c"))
+    assert volume_devices.existing(MACHINE, FAST, mounted=None) is None
+    assert volume_devices.create(MACHINE, FAST).number == 9
+    assert commands == [("mdadm", "--assemble", "/dev/md/gpufleet-fast", "/dev/sdb", "/dev/sdc")]
+
+
+def test_members_of_different_arrays_are_left_alone(attach):
+    commands = attach(member("b"), member("c", array="another"))
+    with pytest.raises(NodeError, match="holds linux_raid_member"):
+        volume_devices.create(MACHINE, FAST)
+    assert commands == []
+
+
+def test_a_disks_only_file_system_is_found_in_its_partition(attach):
+    inside = Device("/dev/sdb1", 4, 1 << 30, signature=EXT4, is_partition=True)
+    attach(*BOOT, Device("/dev/sdb", 3, 1 << 30, partitions=(inside.path,)), inside)
+    assert volume_devices.existing(MACHINE, Volume("data", "/data", devices=("/dev/sd*",), size_gib=1), None) == inside
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "work"),
+    [
+        ("ray::Trainer.fi", "ray::Trainer.fit", {"ray"}),
+        ("ray::IDLE", "ray::IDLE", set()),
+        ("ray::_StatsActo", "ray::_StatsActor", set()),
+        ("slurmstepd", "slurmstepd: [12.batch]", {"slurm"}),
+        ("slurmstepd", "/usr/sbin/slurmstepd infinity", set()),
+        ("slurmd", "/usr/sbin/slurmd -D -s", set()),
+    ],
+)
+def test_work_is_told_from_daemons(name, command, work):
+    assert activity.work_among([Process(7, 1, name, command)]) == work
+
+
+@pytest.mark.parametrize(
+    ("script", "is_in_use"),
+    [
+        ("case $1 in *apps*) echo 4242;; *) echo 0;; esac", True),
+        ('case $1 in *apps*) ;; *) echo 0; echo "[N/A]";; esac', False),
+        ("echo 'Driver/library version mismatch'; exit 18", True),
+        ("exit 9", False),
+    ],
+)
+def test_gpu_use(script, is_in_use, tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert activity.is_gpu_in_use() is is_in_use
+
+
+@pytest.mark.parametrize(
+    ("policy", "record", "work_now", "is_idle"),
+    [
+        ({}, {}, [], True),
+        ({}, {}, ["job"], False),
+        ({}, {"active_at": 8500}, [], False),
+        ({}, {"looked_at": 9000}, [], False),
+        ({}, {"looked_at": 99999}, [], False),
+        ({}, {"active_at": None}, [], False),
+        ({}, {"format": 2}, [], False),
+        ({}, "{", [], False),
+        ({}, "[]", [], False),
+        ({"format": 2}, {}, [], False),
+        ({"action": "melt"}, {}, [], False),
+    ],
+)
+def test_doubt_is_never_idle(policy, record, work_now, is_idle, tmp_path, monkeypatch):
+    monkeypatch.setattr(idle, "POLICY", tmp_path / "policy")
+    monkeypatch.setattr(activity, "RECORD", tmp_path / "record")
+    monkeypatch.setattr(activity, "uptime", lambda: 10000)
+    monkeypatch.setattr(activity.Watcher, "look", lambda _: work_now)
+    sound = {"format": 1, "looked_at": 9995, "active_at": 100, "busy_with": []}
+    idle.POLICY.write_text(json.dumps({"format": 1, "timeout": 1800, "action": "down"} | policy))
+    activity.RECORD.write_text(record if isinstance(record, str) else json.dumps(sound | record))
+    assert idle.verdict()["is_idle"] is is_idle
