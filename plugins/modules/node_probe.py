@@ -75,8 +75,7 @@ def await_first_boot(machine: Machine) -> None:
 def count_gpus(wanted: int) -> int:
     found, complaint = gpus.count()
     if found < wanted:
-        cause = f" ({complaint})" if complaint else ""
-        raise NodeError(f"nvidia-smi sees {found} of {wanted} GPUs{cause}. Replace the node, or repair its driver.")
+        raise NodeError(f"{gpus.shortfall(found, wanted, complaint)}. Replace the node, or repair its driver.")
     return found
 
 

@@ -29,43 +29,26 @@ EXAMPLES = r"""
     name: gpufleet.cloud.node
 """
 
-import socket
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ..module_utils.node.machine import Machine, NodeError, polls, run_module
+from ..module_utils.node import reach
+from ..module_utils.node.machine import Machine, NodeError, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "members": {"type": "list", "elements": "dict"},
     "timeout": {"type": "int"},
 }
-# Nothing listens here. A refusal shows that the packet passed every firewall on the way.
-PROBE_PORT = 6399
 MAX_NAMED = 5
-
-
-def obstacle(peer: dict[str, Any]) -> str | None:
-    for port in (peer["ssh_port"], PROBE_PORT):
-        try:
-            socket.create_connection((peer["address"], port), timeout=3).close()
-        except OSError as error:
-            if not (port == PROBE_PORT and isinstance(error, ConnectionRefusedError)):
-                return f"{peer['name']} at {peer['address']}:{port} ({error.strerror or 'no answer'})"
-    return None
 
 
 def work(machine: Machine) -> dict[str, Any]:
     peers = [member for member in machine.params["members"] if member["name"] != machine.params["name"]]
-    with ThreadPoolExecutor(64) as pool:
-        for _ in polls(machine.params["timeout"], pause=1):
-            obstacles = list(pool.map(obstacle, peers))
-            peers = [peer for index, peer in enumerate(peers) if obstacles[index]]
-            if not peers:
-                return {}
-    raise NodeError(
-        f"cannot reach {len(peers)} peer(s): {', '.join(list(filter(None, obstacles))[:MAX_NAMED])}. Open any other "
-        "firewall between the nodes, or pick another network with node_network."
-    )
+    if found := [f"{name} at {how}" for name, how in reach.obstacles(peers, machine.params["timeout"]).items()]:
+        raise NodeError(
+            f"cannot reach {len(found)} peer(s): {', '.join(found[:MAX_NAMED])}. Open any other "
+            "firewall between the nodes, or pick another network with node_network."
+        )
+    return {}
 
 
 if __name__ == "__main__":

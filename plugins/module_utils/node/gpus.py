@@ -27,3 +27,7 @@ def count() -> tuple[int, str]:
     # MIG slices are listed indented, and a GPU that fell off the bus as an error line.
     gpus = sum(line.startswith("GPU ") and "UUID" in line for line in done.stdout.splitlines())
     return gpus, done.stdout.strip().rpartition("\n")[2] if done.returncode else ""
+
+
+def shortfall(found: int, wanted: int, complaint: str) -> str:
+    return f"nvidia-smi sees {found} of {wanted} GPUs" + (f" ({complaint})" if complaint else "")
