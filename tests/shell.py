@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -42,6 +43,9 @@ class Shell:
         self.fluidstack, self.hyperbolic = running.clouds.get("fluidstack"), running.clouds.get("hyperbolic")
         self.home = Path(running.environment["HOME"])
         self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1"}
+        # The bin folder of another ansible-core, for tests/package.
+        if programs := os.environ.get("GPUFLEET_TEST_ANSIBLE"):
+            self.environment["PATH"] = f"{programs}:{self.environment['PATH']}"
 
     def run(self, *command, ok=True, env=None, cwd=ROOT):
         """The output, stderr last. `ok` says how the command must end."""
