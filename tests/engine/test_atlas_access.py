@@ -171,11 +171,14 @@ def test_the_vendors_region_url_places_new_clusters_and_hides_none(on, monkeypat
     assert len(on.down(name="new")["removed"]) == 1
 
 
-def test_regions_that_share_a_host_are_refused(on):
-    body = [{"name": name, "url": f"https://{name}.atlas.fluidstack.io"} for name in ("a", "b")]
-    on.spoil("/regions$", status=200, body=body)
-    given = {**NO_CLIENT, "fluidstack_token": "t", "fluidstack_endpoint": on.emulator.url}
-    assert "{region}" in on.up_fails("invalid", **given)["msg"]
+def test_an_endpoint_of_one_host_serves_one_region(on, monkeypatch):
+    body = [{"name": name, "url": f"https://{name}.atlas.fluidstack.io"} for name in on.emulator.regions]
+    on.spoil("/regions$", status=200, body=body, times=2)
+    endpoint = on.emulator.endpoint.format(region="us-east")
+    on.connection |= {**NO_CLIENT, "fluidstack_token": on.emulator.issuer.issue(), "fluidstack_endpoint": endpoint}
+    assert "{region}" in on.up_fails("invalid")["msg"]
+    monkeypatch.setenv("ATLAS_REGION_URL", body[1]["url"])
+    assert (on.up()["cluster"]["region"], on.nodes()) == ("us-east", 1)
 
 
 def test_without_an_endpoint_the_token_goes_to_the_vendors_hosts_alone(connect, monkeypatch):

@@ -126,6 +126,16 @@ def test_an_old_failed_node_without_an_address_may_hold_data(world, up):
     assert "replace" in up("fail", "unavailable")["msg"]
 
 
+def test_a_node_that_fails_to_resume_is_not_taken_for_one_that_never_ran(world, up):
+    up()
+    world.succeed(state="stopped")
+    (record,) = world.billing()
+    record.started_at, world.fluidstack.boot_seconds = None, 60
+    world.once_before("fluidstack", "GET /instances$", lambda: world.fluidstack.set_status(record, "failed"), skip=6)
+    assert "may hold data" in up("fail", "unavailable")["msg"]
+    assert (len(sent(world.fluidstack, "/start$")), sent(world.fluidstack, DELETE)) == (1, [])
+
+
 def test_a_key_whose_text_is_withheld_is_still_recognised(world, up):
     world.fluidstack.keys["theirs"] = None
     up(name="a")
@@ -159,3 +169,29 @@ def test_the_empty_204_of_the_vendors_guide_is_an_accepted_delete(world, up):
     world.fault("fluidstack", DELETE, status=204, body=b"", after_write=True)
     world.succeed(state="absent")
     assert (len(sent(world.fluidstack, DELETE)), world.billing()) == (1, [])
+
+
+def test_skypilots_clusters_are_shown_on_request_and_never_touched(world, up):
+    up(name="ours")
+    (model,) = world.billing()
+    names = ("sky-1a2b-worker", "sky-1a2b-worker", "sky-1a2b-head", "sky-1a2b-worker", "notebook", "Big-head")
+    young, old, head, gone, *_ = (world.copy_record("fluidstack", model, name) for name in names)
+    old.created_at, young.created_at, head.created_at = (1_790_000_000 + seconds for seconds in (0, 60, 120))
+    world.clock.moment, gone.status = max(world.clock.now(), head.created_at), "terminated"
+    world.fluidstack.page_size = 2
+
+    assert [cluster["name"] for cluster in world.clusters()] == ["ours"]
+    ours, theirs = world.clusters(include_skypilot=True)
+    assert (ours["managed_by"], theirs["managed_by"], theirs["name"]) == ("gpufleet", "skypilot", "sky-1a2b")
+    assert [(node["name"], node["cloud_id"]) for node in theirs["nodes"]] == [
+        ("sky-1a2b-head", head.id),
+        ("sky-1a2b-worker-1", old.id),
+        ("sky-1a2b-worker-2", young.id),
+    ]
+    assert {(node["ssh_port"], node["accelerator"]) for node in theirs["nodes"]} == {
+        (model.machines[0].ssh_port, "A100")
+    }
+
+    world.fluidstack.requests.clear()
+    assert not world.succeed(name="sky-1a2b", state="absent")["changed"]
+    assert (world.reap()["changed"], writes(world.fluidstack)) == (False, [])

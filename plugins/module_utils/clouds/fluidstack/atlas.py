@@ -21,9 +21,8 @@ from .atlas_filesystems import Filesystems
 from .atlas_offers import read_offers
 from .atlas_regions import ENDPOINT, Region, Regions, each
 from .atlas_session import CLOUD, Session
+from .history import History
 
-# A failed instance without an address never ran, unless it has had time to run, stop and lose the address.
-FIRST_BOOT_SECONDS = 3600
 PRIVATE_ONLY = (
     "fluidstack: Atlas nodes have private addresses only. From outside their network, "
     "set cluster_ssh_jump_host for the playbooks and ssh_jump_host in the inventory."
@@ -50,8 +49,7 @@ class FluidStackAtlas(Driver):
         token_url = settings.endpoint(params, ENDPOINT, "https://oauth.fluidstack.io", "oauth")
         self._regions = Regions(params, Session(credentials, token_url, clock))
         self._filesystems = Filesystems(self._regions, clock)
-        self._clock = clock
-        self._has_run: dict[str, Unit] = {}  # By cloud id, as this run last saw them.
+        self._history = History(clock)
         self.login = credentials.login
         identity = (credentials.client_id, credentials.secret, self._regions.scope)
         self.fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()
@@ -65,14 +63,7 @@ class FluidStackAtlas(Driver):
             return region.list_all("instances", partial(atlas_instances.read_unit, region.name))
 
         found = [unit for listed in each(self._regions.all(), read) for unit in listed if unit]
-        return [self._with_history(unit) for unit in found if cluster in (None, unit.mark.cluster)]
-
-    def _with_history(self, unit: Unit) -> Unit:
-        """A resume can end in out-of-stock too, and that instance has a disk."""
-        if unit.details["has_address"] or unit.state in (State.RUNNING, State.STOPPING, State.STOPPED):
-            self._has_run[unit.cloud_id] = unit
-        is_new = self._clock.now() < marks.launched_at(unit.mark.launch_id) + FIRST_BOOT_SECONDS
-        return replace(unit, is_disposable=unit.state is State.FAILED and is_new and unit.cloud_id not in self._has_run)
+        return [self._history.judge(unit) for unit in found if cluster in (None, unit.mark.cluster)]
 
     def offers(self, request: Request) -> list[Offer]:
         filesystems = self._filesystems.read_everywhere() if request.volumes else []
@@ -96,7 +87,7 @@ class FluidStackAtlas(Driver):
 
     def _available(self, request: Request, offer: Offer) -> int | None:
         """A project often runs all that it has capacity for. A node that is replaced makes room for its successor."""
-        leaving = [unit for unit in self._has_run.values() if unit.node_ids[0] in request.replace]
+        leaving = [unit for unit in self._history.have_run.values() if unit.node_ids[0] in request.replace]
         freed = sum(unit.state is State.RUNNING and unit.place == offer.place for unit in leaving)
         return None if offer.available is None else offer.available + freed
 
@@ -134,10 +125,7 @@ class FluidStackAtlas(Driver):
         return self._filesystems.steps_to_drop_surplus(listed)
 
     def create(self, order: Order) -> Receipt:
-        chosen = [(self._filesystems.chosen(order, volume), volume) for volume in order.request.volumes]
-        mounts = [filesystem.mount(volume) for filesystem, volume in chosen if filesystem]
-        assert len(mounts) == len(chosen)
-        body = atlas_instances.new_instance(order, mounts)
+        body = atlas_instances.new_instance(order, self._filesystems.mounts(order))
         cloud_id = self._regions.named(order.offer.place.region).create("an instance", "/instances", body)
         return Receipt((order.pending_unit(cloud_id, order.ranks[0]),))
 
@@ -155,8 +143,11 @@ class FluidStackAtlas(Driver):
         self._regions.named(unit.place.region).write(f"{verb} an instance", method, path)
 
     def resources(self, cluster: str | None) -> list[Resource]:
-        ours = [one.resource() for one in self._filesystems.read_everywhere() if one.mark]
-        return [resource for resource in ours if cluster in (None, resource.mark.cluster)]
+        return [
+            Resource("filesystem", one.id, one.mark, Place(CLOUD, one.region), outlives_cluster=not one.auto_delete)
+            for one in self._filesystems.read_everywhere()
+            if one.mark and cluster in (None, one.mark.cluster)
+        ]
 
     def delete_resource(self, resource: Resource) -> Operation:
-        return self._filesystems.delete(resource)
+        return self._filesystems.delete(resource.place.region, resource.cloud_id)

@@ -10,8 +10,8 @@ from ... import replies
 from ...clock import Clock
 from ...driver import Operation, Order, Step
 from ...errors import FleetError, Kind, OutcomeUnknownError
-from ...model import Resource, Unit
-from ...volumes import Volume
+from ...model import Unit
+from ...volumes import Mount, Volume
 from . import atlas_volumes
 from .atlas_instances import attached_filesystems
 from .atlas_regions import Region, Regions, each
@@ -38,7 +38,17 @@ class Filesystems:
     def read_everywhere(self) -> list[Filesystem]:
         return [one for found in each(self._regions.all(), self.read) for one in found]
 
-    def chosen(self, order: Order, volume: Volume) -> Filesystem | None:
+    def mounts(self, order: Order) -> list[Mount]:
+        """Once the steps that make the filesystems have been taken."""
+        mounts = []
+        for volume in order.request.volumes:
+            filesystem = self._chosen(order, volume)
+            if filesystem is None:
+                raise FleetError(Kind.CONFLICT, f"volume {volume.name} was just deleted", "Run again.", cloud=CLOUD)
+            mounts.append(filesystem.mount(volume))
+        return mounts
+
+    def _chosen(self, order: Order, volume: Volume) -> Filesystem | None:
         listed = self._listed[str(order.offer.place.region)]
         return next(iter(atlas_volumes.candidates(volume, order.request.name, listed, self.attached)), None)
 
@@ -47,7 +57,7 @@ class Filesystems:
             return []
         region = self._regions.named(order.offer.place.region)
         self.read(region)
-        missing = [volume for volume in order.request.volumes if not self.chosen(order, volume)]
+        missing = [volume for volume in order.request.volumes if not self._chosen(order, volume)]
         for volume in missing:
             if reason := atlas_volumes.objection(volume, order.request.name, region.name, []):
                 raise FleetError(Kind.CONFLICT, f"volume {volume.name}: {reason}", "Run again.", cloud=CLOUD)
@@ -89,17 +99,17 @@ class Filesystems:
         served = {mount.volume.name for unit in units for mount in unit.mounts}
         surplus = [one for one in self._made.values() if attached and one.id not in attached]
         return [
-            Step(f"remove the unused filesystem {one.name}", partial(self.delete, one.resource()))
+            Step(f"remove the unused filesystem {one.name}", partial(self.delete, one.region, one.id))
             for one in surplus
             if one.volume_name in served
         ]
 
-    def delete(self, resource: Resource) -> Operation:
-        region = self._regions.named(resource.place.region)
-        _refuse_while_attached(region, resource.cloud_id)
-        region.write("delete a filesystem", "DELETE", f"/filesystems/{quote(resource.cloud_id, safe='')}")
-        self._made.pop(resource.cloud_id, None)
-        return lambda: all(one.id != resource.cloud_id for one in self.read(region))
+    def delete(self, region_name: str | None, filesystem_id: str) -> Operation:
+        region = self._regions.named(region_name)
+        _refuse_while_attached(region, filesystem_id)
+        region.write("delete a filesystem", "DELETE", f"/filesystems/{quote(filesystem_id, safe='')}")
+        self._made.pop(filesystem_id, None)
+        return lambda: all(one.id != filesystem_id for one in self.read(region))
 
 
 def _refuse_while_attached(region: Region, filesystem_id: str) -> None:

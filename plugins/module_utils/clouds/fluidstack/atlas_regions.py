@@ -125,9 +125,7 @@ class Regions:
         return next(region for region in self.all() if region.name == name)
 
     def _reachable(self) -> list[Region]:
-        urls = self._named or self._listed()
-        if self._home_url and not self._named and self._home_url not in urls.values():
-            urls[str(urlsplit(self._home_url).hostname).partition(".")[0]] = self._home_url
+        urls = self._named or self._with_home(self._listed())
         targets = {name: self._through_endpoint(name, url) for name, url in sorted(urls.items())}
         if len(set(targets.values())) < len(targets):
             # Every node would be listed once for each name.
@@ -143,7 +141,20 @@ class Regions:
         def read(body: object) -> dict[str, str]:
             return {printable(replies.identifier(row["name"])): _url_of(row) for row in replies.rows(body)}
 
-        return self._session.transport(self._global_url).get("list regions", f"{BASE}/regions", read)
+        try:
+            return self._session.transport(self._global_url).get("list regions", f"{BASE}/regions", read)
+        except RefusedError as error:
+            next_step = "Check the credentials. If they may not list regions, name yours in fluidstack_regions."
+            raise FleetError(error.kind, error.problem, next_step, cloud=CLOUD) from None
+
+    def _with_home(self, listed: dict[str, str]) -> dict[str, str]:
+        if not self._home_url:
+            return listed
+        label = str(urlsplit(self._home_url).hostname).partition(".")[0]
+        home = {name: url for name, url in listed.items() if url == self._home_url} or {label: self._home_url}
+        # An endpoint that is one host can serve only one region.
+        is_one_host = "{region}" not in (settings.setting(self._params, ENDPOINT) or REGION_URL)
+        return (listed if len(listed) == 1 else home) if is_one_host else listed | home
 
     def _through_endpoint(self, name: str, url: str) -> str:
         return settings.endpoint(self._params, ENDPOINT, url, name) if settings.setting(self._params, ENDPOINT) else url

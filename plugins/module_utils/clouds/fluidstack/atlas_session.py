@@ -48,12 +48,12 @@ class Session:
             "audience": AUDIENCE,
         }
         try:
-            return self._oauth.call("log in", "POST", "/oauth/token", lambda body, _: self._read_token(body), form=form)
+            return self._oauth.call("log in", "POST", "/oauth/token", self._read_token, form=form)
         except RefusedError as refusal:
             # As a RefusedError, its status would pass for the answer to the request that needed the token.
             raise FleetError(Kind.AUTH, refusal.problem, "Check the client's id and secret.", cloud=CLOUD) from None
 
-    def _read_token(self, body: Mapping[str, Any]) -> tuple[str, float]:
+    def _read_token(self, body: Mapping[str, Any], _headers: object) -> tuple[str, float]:
         token = body["access_token"]
         if not re.fullmatch(r"[!-~]+", token):
             raise ValueError("not a token")

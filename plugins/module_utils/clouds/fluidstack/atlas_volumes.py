@@ -14,12 +14,11 @@ from typing import Any
 
 from ... import marks, replies
 from ...marks import Mark
-from ...model import Place, Resource, Unit
+from ...model import Unit
 from ...request import Request
 from ...volumes import Mount, Volume
 from .atlas_instances import MAX_NAME
 from .atlas_offers import gibibytes
-from .atlas_session import CLOUD
 
 _OUR_NAME = re.compile(r"(?P<mark>.+?-g[1-9][0-9a-z]{13})-(?P<fate>keep|auto)-(?P<volume>[a-z][a-z0-9-]*)")
 
@@ -41,10 +40,6 @@ class Filesystem:
     def mount(self, volume: Volume) -> Mount:
         actual = replace(volume, size=math.ceil(self.size) if self.size else None, auto_delete=self.auto_delete)
         return Mount(actual, filesystem=("virtiofs", self.id))
-
-    def resource(self) -> Resource:
-        assert self.mark
-        return Resource("filesystem", self.id, self.mark, Place(CLOUD, self.region), not self.auto_delete)
 
 
 def name_for(volume: Volume, mark: Mark) -> str:

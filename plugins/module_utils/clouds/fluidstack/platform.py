@@ -17,13 +17,12 @@ from ...gpus import parse_gpu
 from ...model import Hardware, Host, Offer, Place, State, Unit
 from ...request import Request
 from ...transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from .history import History
 
 CLOUD = "fluidstack"
 MAX_INSTANCE_NAME = 64
 # The API's own default is Ubuntu 20.04, whose Python current Ansible no longer drives.
 DEFAULT_IMAGE = "ubuntu_22_04_lts_nvidia"
-# A failed instance without an address never ran, unless it has had time to run, stop and lose the address.
-FIRST_BOOT_SECONDS = 3600
 STATES = {
     "pending": State.PENDING,
     "provisioning": State.PENDING,
@@ -52,7 +51,7 @@ class FluidStackPlatform(Driver):
         api = Api(CLOUD, url, with_header("api-key", api_key), (api_key,), _read_refusal)
         self.fingerprint = api.fingerprint
         self._http = Transport(api, clock)
-        self._clock = clock
+        self._history = History(clock)
         self._key_name: str | None = None
 
     def identities(self) -> tuple[str, ...]:
@@ -60,7 +59,7 @@ class FluidStackPlatform(Driver):
 
     def units(self, cluster: str | None) -> list[Unit]:
         units = self._list(lambda row: marks.unpack(row.get("name"), with_rank=True))
-        return [unit for unit in units if cluster in (None, unit.mark.cluster)]
+        return [self._history.judge(unit) for unit in units if cluster in (None, unit.mark.cluster)]
 
     def skypilot_units(self) -> list[Unit]:
         return self._list(lambda row: skypilot.mark_from_name(row.get("name"), replies.moment(row.get("created_at"))))
@@ -89,7 +88,6 @@ class FluidStackPlatform(Driver):
         )
         price = replies.number(row.get("current_gpu_hr_cost"))
         address = row.get("ip_address")
-        is_new = self._clock.now() < marks.launched_at(mark.launch_id) + FIRST_BOOT_SECONDS
         return Unit(
             replies.identifier(row["id"]),
             mark,
@@ -101,7 +99,7 @@ class FluidStackPlatform(Driver):
             hourly_cost=price * hardware.gpu_count if hardware and price is not None else None,
             owner=replies.words(row.get("user_email")),
             image=replies.words(row.get("operating_system_label")),
-            is_disposable=state is State.FAILED and not address and is_new,
+            details={"has_address": bool(address)},
         )
 
     def offers(self, request: Request) -> list[Offer]:
