@@ -143,6 +143,7 @@ class Offer:
     available: int | None = None  # Nodes in stock, where the cloud tells.
     reserved: int = 0  # Free nodes in the account's reservations.
     self_destructs: bool = False  # The cloud itself would delete the nodes at their expiry.
+    batch_size: int | None = None  # Where this offer's differs from the cloud's.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 
 from .clock import Clock
 from .errors import FleetError, Kind, OutcomeUnknownError, Scope, printable
-from .settings import is_loopback
 
 # Ansible wants every file to import without third-party packages. A Transport raises the error when it is made.
 _MISSING_PACKAGE: ImportError | None = None
@@ -126,7 +125,7 @@ class Transport:
         # As `auth`, not as a header, which requests would replace with an entry of ~/.netrc.
         self._session.auth = api.sign
         self._session.headers.update({"Accept": "application/json", "User-Agent": "gpufleet.cloud"})
-        if is_loopback(api.url) and api.url.startswith("http:"):
+        if api.url.startswith("http:"):  # Loopback, or a metadata server.
             self._session.trust_env = False  # A proxy would carry the credentials off the machine in the clear.
 
     def get(

@@ -42,7 +42,8 @@ class Ledger:
         """The first call goes alone, so that a refusal costs one request. After any refusal no more go out."""
         if not ranks or not self._order:
             return
-        size = self._order.offer.unit_size or self._driver.capabilities.batch_size
+        offer = self._order.offer
+        size = offer.unit_size or offer.batch_size or self._driver.capabilities.batch_size
         first, *rest = [ranks[start : start + size] for start in range(0, len(ranks), size)]
         refused = threading.Event()
 
