@@ -18,8 +18,7 @@
         hosts: []
       when: cluster_result.cluster.state == 'absent'
 
-    - name: Show the outcome
-      gpufleet.cloud.report:
-        kind: outcome
-        result: "{{ cluster_result }}"
-        planned: "{{ ansible_check_mode }}"
+    - name: Tell the outcome
+      ansible.builtin.import_role:
+        name: gpufleet.cloud.cluster
+        tasks_from: report

@@ -14,3 +14,13 @@
       gpufleet.cloud.report:
         kind: offers
         result: "{{ _offers_found }}"
+        limit: "{{ offers_limit | default(20) }}"
+
+    - name: Publish the best offers
+      ansible.builtin.set_stats:
+        data:
+          gpufleet_result:
+            offers: "{{ _offers_found.offers[:20] }}"
+            near_misses: "{{ _offers_found.near_misses }}"
+            ruled_out: "{{ _offers_found.ruled_out }}"
+        aggregate: false

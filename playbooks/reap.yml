@@ -1,23 +1,92 @@
 ---
-- name: Remove the clusters whose expiry has passed
+- name: Remove what has expired or was left behind
   hosts: localhost
   gather_facts: false
   become: false
   tasks:
-    - name: Read the clouds
-      ansible.builtin.import_role:
-        name: gpufleet.cloud.cluster
-        tasks_from: list
+    - name: Remove expired clusters and leftovers
+      gpufleet.cloud.reap_clouds:
+      vars:
+        _cluster_fixed_options: []
+      register: _reap_found
 
-    # The module reads the date again as it acts, so one that was moved meanwhile holds.
-    - name: Remove each dated cluster if it has expired
+    - name: Choose the nodes to ask about idleness
+      gpufleet.cloud.reap_step:
+        step: hosts
+        clusters: "{{ _reap_found.clusters if reap_idle | default(true) | bool else [] }}"
+      register: _reap_nodes
+
+    - name: Add them
+      gpufleet.cloud.add_node:
+        host: "{{ item }}"
+      loop: "{{ _reap_nodes.hosts }}"
+      loop_control:
+        label: "{{ item.name }}"
+      changed_when: false
+
+- name: Ask the nodes whether they are idle
+  hosts: "{{ '_gpufleet_reap' if hostvars['localhost']._reap_nodes.hosts | default([]) else '!all' }}"
+  gather_facts: false
+  become: false
+  vars:
+    ansible_pipelining: true
+    ansible_python_interpreter: auto_silent
+  tasks:
+    # A node that gives no answer keeps its cluster, and the report says so.
+    - name: Read the idle probe
+      gpufleet.cloud.node_idle:
+      register: _reap_answer
+      ignore_unreachable: true
+      failed_when: false
+      timeout: 120
+
+- name: Deal with idle clusters
+  hosts: localhost
+  gather_facts: false
+  become: false
+  tasks:
+    - name: Judge each cluster
+      gpufleet.cloud.reap_step:
+        step: verdicts
+        clusters: "{{ _reap_found.clusters if reap_idle | default(true) | bool else [] }}"
+      register: _reap_verdicts
+
+    # One failure must not spare the others. The last task fails the run.
+    - name: Stop or remove the idle ones
       gpufleet.cloud.cluster:
         name: "{{ item.name }}"
         clouds: ["{{ item.cloud }}"]
-        state: absent
-        only_expired: true
+        state: "{{ item.state }}"
+        only_launch: "{{ item.only_launch | default(omit) }}"
       vars:
-        _cluster_fixed_options: [name, clouds, state, only_expired, only_launch, workers_only, replace]
-      loop: "{{ _cluster_listing.clusters | selectattr('expires_at') }}"
+        _cluster_fixed_options: [name, clouds, state, only_launch, only_expired, workers_only, replace, expect_account]
+      loop: "{{ _reap_verdicts.orders }}"
       loop_control:
-        label: "{{ item.name }}, expires {{ item.expires_at }}"
+        label: "{{ item.name }} on {{ item.cloud }}"
+      register: _reap_done
+      ignore_errors: true
+
+    - name: Sum up
+      gpufleet.cloud.reap_step:
+        step: outcome
+        found: "{{ _reap_found }}"
+        verdicts: "{{ _reap_verdicts }}"
+        done: "{{ _reap_done.results | default([]) }}"
+      register: _reap_summary
+
+    - name: Show the outcome
+      gpufleet.cloud.report:
+        kind: reaped
+        outcome: "{{ _reap_summary.outcome }}"
+        planned: "{{ ansible_check_mode }}"
+
+    - name: Publish the outcome
+      ansible.builtin.set_stats:
+        data:
+          gpufleet_result: "{{ _reap_summary.outcome }}"
+        aggregate: false
+
+    - name: Fail if anything may still bill
+      ansible.builtin.fail:
+        msg: "{{ _reap_summary.outcome.errors | join(' ') }}"
+      when: _reap_summary.outcome.errors is truthy

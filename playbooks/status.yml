@@ -12,4 +12,12 @@
     - name: Show the clusters
       gpufleet.cloud.report:
         kind: status
-        clusters: "{{ _cluster_listing.clusters }}"
+        listing: "{{ _cluster_listing }}"
+
+    - name: Publish the clusters
+      ansible.builtin.set_stats:
+        data:
+          gpufleet_result:
+            clusters: "{{ _cluster_listing.clusters }}"
+            leftovers: "{{ _cluster_listing.leftovers }}"
+        aggregate: false

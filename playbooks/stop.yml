@@ -12,8 +12,7 @@
         # Not cluster_state, which an extra variable would override.
         _cluster_state: stopped
 
-    - name: Show the outcome
-      gpufleet.cloud.report:
-        kind: outcome
-        result: "{{ cluster_result }}"
-        planned: "{{ ansible_check_mode }}"
+    - name: Tell the outcome
+      ansible.builtin.import_role:
+        name: gpufleet.cloud.cluster
+        tasks_from: report

@@ -6,7 +6,8 @@ import math
 import re
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 FORMAT = 1
 EPOCH = 1_767_225_600  # 2026-01-01T00:00:00Z
@@ -59,15 +60,17 @@ def unpack(name: object, *, with_rank: bool) -> Mark | None:
     return Mark(match["cluster"], match["launch"], int(match["rank"] or 0), expires_at, int(match["format"]))
 
 
-def from_labels(labels: Mapping[str, str] | None) -> Mark | None:
-    found = labels or {}
-    try:
-        cluster, launch_id = found[f"{LABEL_PREFIX}cluster"], found[f"{LABEL_PREFIX}launch"]
-        rank, expires_at, version = (int(found[LABEL_PREFIX + name]) for name in ("rank", "expires", "format"))
-    except (KeyError, TypeError, ValueError):
+def from_labels(labels: Mapping[str, Any] | None) -> Mark | None:
+    fields = ("cluster", "launch", "rank", "format", "expires")
+    cluster, launch_id, rank, version, expiry = ((labels or {}).get(LABEL_PREFIX + name) for name in fields)
+    if not all(isinstance(one, str) for one in (cluster, launch_id, rank, version)):
         return None
-    mark = Mark(cluster, launch_id, rank, expires_at or None, version)
-    return mark if _PACKED.fullmatch(mark.packed(with_rank=True)) else None
+    mark = unpack(f"{cluster}-g{version}{launch_id}00000-{rank}", with_rank=True)
+    if mark is None or (mark.cluster, mark.launch_id) != (cluster, launch_id):
+        return None
+    # A date that somebody has spoiled is no date. The node stays visible, and is not reaped.
+    expires_at = int(expiry) if isinstance(expiry, str) and re.fullmatch("[0-9]{10}", expiry) else 0
+    return replace(mark, expires_at=expires_at if expires_at > EPOCH else None)
 
 
 def new_launch_id(now: float) -> str:

@@ -36,6 +36,11 @@ ready:
   returned: success
   type: list
   elements: str
+broken:
+  description: The clouds that are not ready, although they have credentials or were named in O(clouds).
+  returned: success
+  type: list
+  elements: str
 accounts:
   description: An entry for each cloud.
   returned: success
@@ -58,6 +63,7 @@ accounts:
 
 from typing import Any
 
+from ..module_utils import values
 from ..module_utils.clouds import registry
 from ..module_utils.engine.accounts import describe_accounts, expiry_warnings
 from ..module_utils.module import Call, run_module
@@ -70,7 +76,13 @@ def check_credentials(call: Call) -> dict[str, Any]:
         registry.cloud_name("expect_account", cloud)
     accounts = describe_accounts(registry.connect_all(call.params, call.clock), expected)
     call.warn(expiry_warnings(accounts))
-    return {"changed": False, "accounts": accounts, "ready": [one["cloud"] for one in accounts if one["ready"]]}
+    in_use = [one for one in accounts if one["has_credentials"] or values.items(call.params["clouds"])]
+    return {
+        "changed": False,
+        "accounts": accounts,
+        "ready": [one["cloud"] for one in in_use if one["ready"]],
+        "broken": [one["cloud"] for one in in_use if not one["ready"]],
+    }
 
 
 def main() -> None:

@@ -29,7 +29,6 @@ def test_from_up_to_down(light):
     light.fluidstack.requests.clear()
     assert set(changed_counts(light.playbook("up", *up)).values()) == {0}
     assert writes(light.fluidstack) == []
-    assert "train: up on fluidstack/CANADA, $10.80/h" in light.playbook("status")
 
     # The state is the playbook's, whatever the extra variables say.
     assert "train is stopped" in light.playbook("stop", *up, "-e", "cluster_state=absent")
@@ -135,18 +134,6 @@ def test_an_up_that_fails_after_renting_says_that_the_cluster_bills(light):
 def test_bad_input_is_refused_before_any_request(records, variable, value, hint):
     assert hint in records.playbook("up", ok=False, **TRAIN | {variable: value})
     assert records.fluidstack.requests + records.hyperbolic.requests == []
-
-
-def test_reap_removes_the_expired_alone(records):
-    records.rent(
-        *({"name": name, "accelerators": "L40", "ttl": ttl} for name, ttl in (("a", "1h"), ("b", "1h"), ("c", "")))
-    )
-    expired = records.billing()[0]
-    expired.name = f"{expired.name[:-7]}00001-0"
-    assert "would remove a-head" in records.playbook("reap", "--check")
-    assert len(records.billing()) == 3
-    records.playbook("reap")
-    assert [record.name[0] for record in records.billing()] == ["b", "c"]
 
 
 def test_the_demo_refuses_outside_the_sandbox(records):

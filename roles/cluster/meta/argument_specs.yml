@@ -12,7 +12,7 @@ argument_specs:
         description: The cluster's name.
         type: raw
       cluster_state:
-        description: V(present), V(stopped) or V(absent).
+        description: V(present), V(stopped), V(extended) or V(absent).
         type: str
         default: present
       cluster_await_ssh:
