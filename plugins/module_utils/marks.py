@@ -62,14 +62,14 @@ def unpack(name: object, *, with_rank: bool) -> Mark | None:
 
 def from_labels(labels: Mapping[str, Any] | None) -> Mark | None:
     fields = ("cluster", "launch", "rank", "format", "expires")
-    cluster, launch_id, rank, version, expiry = ((labels or {}).get(LABEL_PREFIX + name) for name in fields)
-    if not all(isinstance(one, str) for one in (cluster, launch_id, rank, version)):
+    cluster, launch_id, rank, version, expiry = ((labels or {}).get(LABEL_PREFIX + name, 0) for name in fields)
+    if not all(isinstance(one, str) for one in (cluster, launch_id, rank, version, expiry)):
         return None
     mark = unpack(f"{cluster}-g{version}{launch_id}00000-{rank}", with_rank=True)
     if mark is None or (mark.cluster, mark.launch_id) != (cluster, launch_id):
         return None
     # A date that somebody has spoiled is no date. The node stays visible, and is not reaped.
-    expires_at = int(expiry) if isinstance(expiry, str) and re.fullmatch("[0-9]{10}", expiry) else 0
+    expires_at = int(expiry) if re.fullmatch("[0-9]{10}", expiry) else 0
     return replace(mark, expires_at=expires_at if expires_at > EPOCH else None)
 
 

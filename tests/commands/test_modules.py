@@ -5,7 +5,9 @@ import venv
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.registry import connection_options
 from ansible_collections.gpufleet.cloud.plugins.module_utils.options import argument_spec
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils import hosts
 from shell import ROOT
 from world import writes
 
@@ -38,6 +40,9 @@ def test_each_role_documents_its_defaults(records):
         options = docs[f"gpufleet.cloud.{role}"]["entry_points"]["main"]["options"]
         defaults = yaml.safe_load((ROOT / f"roles/{role}/defaults/main.yml").read_text())
         plain = {name: "" if "{{" in str(value) else value for name, value in defaults.items()}
+        if role == "cluster":
+            passed_on = (argument_spec("cluster").keys() - connection_options().keys()) | set(hosts.OPTIONS)
+            plain = {f"cluster_{name}": "" for name in passed_on} | plain
         assert {name: option.get("default", "") for name, option in options.items()} == plain
 
 
