@@ -1,7 +1,11 @@
 """The playbooks that look at all clouds, and the ones that keep the bill down."""
 
 import re
+import shlex
+import subprocess
+import time
 
+import pytest
 from gpufleet_sandbox.clouds.server import Fault
 from profiles import PROFILES
 from world import writes
@@ -59,3 +63,30 @@ def test_status_extend_and_reap(records):
     output = records.playbook("reap", ok=False)
     assert re.search(r"Removed old on fluidstack.*\nError: hyperbolic was not checked", output)
     assert [record.name[:3] for record in records.billing()] == ["new"]
+
+
+@pytest.mark.full_nodes
+def test_reap_acts_on_a_cluster_only_when_all_its_nodes_are_idle(full):
+    full.rent(*({"name": name, "accelerators": "L40", "count": count} for name, count in (("a", 2), ("b", 1))))
+    policy = {"node_idle_timeout": "2s", "node_idle_action": "{{ 'down' if gpufleet_cluster == 'a' else 'stop' }}"}
+    play = {"hosts": "all", "gather_facts": False, "vars": policy, "roles": ["gpufleet.cloud.node"]}
+    full.playbook(full.write("play.yml", [play]), "-i", "gpufleet.yml", env={"ANSIBLE_PIPELINING": "true"})
+    worker = full.hostvars()["a-worker-1"]
+    login = [*shlex.split(worker["ansible_ssh_common_args"]), "-tt", "-p", str(worker["ansible_port"])]
+    login.append(f"ubuntu@{worker['ansible_host']}")
+    with subprocess.Popen(["ssh", *login], env=full.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
+        try:
+            assert ssh.stdout.read(1)
+            time.sleep(2)
+            output = full.playbook("reap")
+        finally:
+            ssh.terminate()
+    assert "Stopped b on fluidstack: idle for" in output
+    assert "Left a on fluidstack alone: a-worker-1 is busy (ssh)" in output
+    assert [record.status for record in full.billing()] == ["running", "running", "stopped"]
+
+    time.sleep(3)
+    assert "Would remove a on fluidstack: idle" in full.playbook("reap", "--check")
+    assert len(full.billing()) == 3
+    assert "Removed a on fluidstack: idle" in full.playbook("reap")
+    assert [record.status for record in full.billing()] == ["stopped"]

@@ -22,7 +22,7 @@ def suggest(wishes: Sequence[Accelerator], offers: Sequence[Offer]) -> list[str]
 
 def _near(wish: Accelerator, on_offer: set[tuple[Gpu, float]]) -> list[tuple[int, float, str]]:
     keys, wanted = sorted({model_key(gpu.model) for gpu, _ in on_offer}), model_key(wish.gpu.model)
-    models = [wanted] if wanted in keys else difflib.get_close_matches(wanted, keys, MAX_SIMILAR_MODELS)
+    models = [wanted] if wanted in keys else _similar(wanted, keys)
     found = []
     for gpu, count in on_offer:
         if model_key(gpu.model) not in models or wish.matches(gpu, count):
@@ -36,3 +36,11 @@ def _near(wish: Accelerator, on_offer: set[tuple[Gpu, float]]) -> list[tuple[int
             names.add(Gpu(gpu.model, form=gpu.form))
         found += [(likeness, distance, str(Accelerator(name, count))) for name in names]
     return found
+
+
+def _similar(typed: str, known: list[str]) -> list[str]:
+    def plain(key: str) -> str:
+        return key.translate(str.maketrans("OI", "01"))
+
+    by_look = {plain(key): key for key in known}
+    return [by_look[look] for look in difflib.get_close_matches(plain(typed), by_look, MAX_SIMILAR_MODELS)]
