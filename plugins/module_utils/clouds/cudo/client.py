@@ -115,7 +115,7 @@ class Client:
             return "has no credit" if is_prepaid and balance and float(balance) <= 0 else None
 
         try:
-            _, account = self.identities()
+            __, account = self.identities()
             trouble = self.http.get("read the billing account", f"/v1/billing-accounts/{quote(account, safe='')}", read)
         except (FleetError, ValueError):
             return None

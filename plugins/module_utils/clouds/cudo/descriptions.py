@@ -17,4 +17,4 @@ def write(mark: marks.Mark, fields: Mapping[str, object]) -> str:
 
 def read(group: Row) -> tuple[marks.Mark | None, dict[str, str]]:
     packed, *words = str(group.get("description")).split(" ")
-    return marks.unpack(packed, with_rank=True), {name: value for name, _, value in (w.partition("=") for w in words)}
+    return marks.unpack(packed, with_rank=True), {name: value for name, __, value in (w.partition("=") for w in words)}

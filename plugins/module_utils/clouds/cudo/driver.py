@@ -193,13 +193,13 @@ class Cudo(Driver):
             raise FleetError(Kind.UNAVAILABLE, error.problem, "Run again.", cloud=CLOUD) from None
 
     def rewrite_mark(self, unit: Unit, mark: marks.Mark) -> None:
-        assert mark.expires_at
         action, path = (
             f"move the expiry of the VM {unit.cloud_id}",
             self._client.path("vm", unit.cloud_id, "expire-time"),
         )
-        with tolerating(NOT_FOUND):
-            self._client.http.write(action, "POST", path, {"expireTime": iso_time(mark.expires_at)})
+        if mark.expires_at:
+            with tolerating(NOT_FOUND):
+                self._client.http.write(action, "POST", path, {"expireTime": iso_time(mark.expires_at)})
         self._merge(unit, mark.labels())
 
     def _merge(self, unit: Unit, metadata: Mapping[str, str]) -> None:

@@ -16,7 +16,7 @@ def find(client: Client, cluster: str | None) -> list[Resource]:
     found: list[Resource] = []
     things: dict[str, dict[str, Row]] = {}
     for group_id, group in client.list_all("security-groups").items():
-        mark, _ = descriptions.read(group)
+        mark, __ = descriptions.read(group)
         if not mark or cluster not in (None, mark.cluster):
             continue
         place = Place(CLOUD, replies.words(group.get("dataCenterId")))
