@@ -151,7 +151,8 @@ class Cudo(Emulator):
             least = self.images[image][1]
         else:
             least = self._nearby(self.project.images, image, "image", order)["sizeGib"]
-        if order.setdefault("bootDiskSizeGib", body.get("bootDisk", {}).get("sizeGib", least)) < least:
+        order.setdefault("bootDiskSizeGib", body.get("bootDisk", {}).get("sizeGib", least))
+        if order["bootDiskSizeGib"] < least:
             raise refusal(INVALID_ARGUMENT, "The boot disk is smaller than the image")
         if not all(map(key_identity, order["customSshKeys"])):
             raise refusal(INVALID_ARGUMENT, "An SSH key is not valid")
