@@ -47,7 +47,7 @@ class Shell:
         if programs := os.environ.get("GPUFLEET_TEST_ANSIBLE"):
             self.environment["PATH"] = f"{programs}:{self.environment['PATH']}"
 
-    def run(self, *command, ok=True, env=None, cwd=ROOT):
+    def run(self, *command, ok=True, env=None, cwd=ROOT, timeout=400):
         """The output, stderr last. `ok` says how the command must end."""
         done = subprocess.run(
             command,
@@ -56,7 +56,7 @@ class Shell:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=400,
+            timeout=timeout,
             check=False,
         )
         output = done.stdout + done.stderr

@@ -35,19 +35,30 @@ def follow_tokens(cloud: str, action: str, fetch: Callable[[str | None], tuple[I
     raise FleetError(Kind.UNAVAILABLE, f"could not {action}: the list runs past {MAX_PAGES} pages", cloud=cloud)
 
 
-def read_all(cloud: str, fetch: Callable[[int], Page[T]]) -> list[T]:
+def read_all(cloud: str, fetch: Callable[[int], Page[T]], seen_before: set[str] | None = None) -> list[T]:
     """Every row of a list that goes by page number.
 
     When a row leaves the list between two pages, the rest move up and one is skipped. So a pass
     of several requests counts only once a second pass shows that none of its rows has left.
+
+    `seen_before` is kept from one poll to the next. A pass that has all of those rows needs no second one: it can
+    lack only a row that is brand new, as any listing can.
     """
+    rows = _confirmed_rows(cloud, fetch, seen_before or set())
+    if seen_before is not None:
+        seen_before.clear()
+        seen_before.update(rows)
+    return list(rows.values())
+
+
+def _confirmed_rows(cloud: str, fetch: Callable[[int], Page[T]], seen_before: Set[str]) -> dict[str, T]:
     rows, requests = _one_pass(cloud, fetch, None)
-    if requests == 1:
-        return list(rows.values())
+    if requests == 1 or (seen_before and seen_before <= rows.keys()):
+        return rows
     for _ in range(MAX_PASSES):
         again, requests = _one_pass(cloud, fetch, rows.keys())
         if requests == 1 or rows.keys() <= again.keys():
-            return list(again.values())
+            return again
         rows = again
     raise FleetError(Kind.UNAVAILABLE, "could not list nodes: the list kept changing", "Run again.", cloud=cloud)
 

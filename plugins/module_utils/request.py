@@ -209,4 +209,5 @@ def _place(word: str) -> Place:
     cloud, *rest = (part.strip() for part in word.split("/"))
     if len(rest) > 2:
         raise invalid(f"infra: '{printable(word)}' is not cloud[/region[/zone]]")
-    return Place(cloud.lower(), *(None if part in ("", "*") else part for part in rest))
+    region, zone, *__ = (None if part in ("", "*") else part for part in (*rest, "", ""))
+    return Place(cloud.lower(), region, zone)

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from .clock import Clock
 from .errors import FleetError, Kind, OutcomeUnknownError, Scope, printable
+from .throttle import Throttle
 
 # Ansible wants every file to import without third-party packages. A Transport raises the error when it is made.
 _MISSING_PACKAGE: ImportError | None = None
@@ -115,6 +116,7 @@ class Transport:
             raise _MISSING_PACKAGE
         self._api = api
         self._clock = clock
+        self._throttle = Throttle(POOL_SIZE)
         self._session = requests.Session()
         self._url, parts = api.url, urlsplit(api.url)
         # Names under .localhost mean loopback (RFC 6761), but many resolvers would ask a name server.
@@ -226,7 +228,10 @@ class Transport:
         environment = self._session.merge_environment_settings(prepared.url, {}, True, self._api.ca_bundle, None)
         try:
             # A redirect could take the credentials to another host.
-            with self._session.send(prepared, timeout=TIMEOUTS, allow_redirects=False, **environment) as response:
+            with (
+                self._throttle.turn(),
+                self._session.send(prepared, timeout=TIMEOUTS, allow_redirects=False, **environment) as response,
+            ):
                 content = bytearray()
                 for chunk in response.iter_content(1 << 20):
                     content += chunk
@@ -252,6 +257,8 @@ class Transport:
         # Some clouds answer 429 for a spent quota or no stock too, which no waiting mends.
         is_lasting = refusal.kind in (Kind.CAPACITY, Kind.QUOTA)
         throttled = refusal.is_throttling or (status == HTTPStatus.TOO_MANY_REQUESTS and not is_lasting)
+        if throttled:
+            self._throttle.fall_back()
         if throttled or refusal.kind is Kind.UNAVAILABLE:
             wait = refusal.wait or self._retry_after(response.headers.get("Retry-After", ""))
             return _RetryableError(cause, may_have_landed=not throttled, throttled=throttled, wait=wait)

@@ -13,7 +13,8 @@ def status(listing: Json) -> list[str]:
         header = ("CLUSTER", "WHERE", "OWNER", "NODES", "GPUS", "STATE", "AGE", "COST", "EXPIRES")
         costs = [cluster["hourly_cost"] for cluster in clusters]
         lines = table(header, list(map(_cluster_row, clusters)))
-        lines.append(f"Total: {'at least ' if None in costs else ''}{dollars(sum(filter(None, costs)))}")
+        known = [cost for cost in costs if cost is not None]
+        lines.append(f"Total: {'at least ' if known and None in costs else ''}{dollars(sum(known) if known else None)}")
         lines += [note for cluster in clusters for note in _billing_notes(cluster)]
     if len(clusters) == 1:
         lines += ["", *node_table(clusters[0])]

@@ -1,4 +1,6 @@
 import socket
+import threading
+import time
 from email.utils import formatdate
 
 import pytest
@@ -95,3 +97,23 @@ def test_a_clouds_error_text_cannot_steer_the_terminal(world):
     with pytest.raises(FleetError, match=r"bad \[2J thing") as caught:
         list_instances(world)
     assert len(str(caught.value)) < 500
+
+
+def test_fewer_requests_go_out_at_once_after_a_429(world):
+    under_way, peaks, lock = 0, [], threading.Lock()
+
+    def count(request):
+        nonlocal under_way
+        if request.method == "POST":
+            with lock:
+                under_way += 1
+                peaks.append(under_way)
+            time.sleep(0.03)
+            with lock:
+                under_way -= 1
+
+    world.fluidstack.before_request = count
+    world.fault("fluidstack", "POST /instances", status=429, skip=20, times=6)
+    world.succeed(accelerators="L40", count=64)
+    assert 4 < max(peaks[:22]) <= 16
+    assert max(peaks[44:52]) <= 4

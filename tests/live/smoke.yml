@@ -8,7 +8,9 @@
     cluster_clouds: ["{{ smoke_cloud }}"]
     cluster_count: 1
     cluster_accelerators: "{{ smoke_accelerators | default('') }}"
-    cluster_max_hourly_cost: "{{ smoke_max_hourly_cost }}"
+    # Where a cloud publishes no prices, the cap is its smallest node without a GPU.
+    smoke_is_unpriced: "{{ smoke_max_hourly_cost | default('') == 'unpriced' and not cluster_accelerators }}"
+    cluster_max_hourly_cost: "{{ '' if smoke_is_unpriced | bool else smoke_max_hourly_cost }}"
     cluster_ttl: 45m
     cluster_wait_timeout: 1200
   tasks:
@@ -16,7 +18,7 @@
       ansible.builtin.assert:
         that:
           - smoke_cloud | default('') is truthy
-          - 0 < smoke_max_hourly_cost | default(0) | float <= 10
+          - smoke_is_unpriced | bool or 0 < smoke_max_hourly_cost | default(0) | float <= 10
         fail_msg: Set smoke_cloud, and smoke_max_hourly_cost to at most 10 US dollars.
         quiet: true
 

@@ -86,20 +86,20 @@ class Ledger:
 
     def poll_operations(self) -> None:
         """Raises the error of an operation that failed. An outage leaves it for the next poll."""
-        for entry in list(self._operations):
-            operation, ranks = entry
-            try:
-                if operation():
-                    self._operations.remove(entry)
-            except FleetError as error:
-                if error.kind is Kind.UNAVAILABLE:
-                    continue
-                self._operations.remove(entry)
+        polled, errors = self._operations, []
+        results = in_parallel(lambda entry: entry[0](), polled, self._driver.capabilities.concurrency)
+        now, self._operations = self._run.clock.now(), []
+        for (operation, ranks), result in zip(polled, results, strict=True):
+            if isinstance(result, FleetError) and result.kind is not Kind.UNAVAILABLE:
                 self._forget(ranks)
-                raise
+                errors.append(result)
+                continue
+            if isinstance(result, FleetError) or not result:
+                self._operations.append((operation, ranks))
             # The grace for a late listing starts when the operation ends.
-            now = self._run.clock.now()
             self._awaited.update({rank: (self._awaited[rank][0], now) for rank in ranks if rank in self._awaited})
+        if errors:
+            raise errors[0]
 
     def account_for(self, listing: list[Unit]) -> None:
         for unit in listing:

@@ -53,6 +53,7 @@ class FluidStackPlatform(Driver):
         self._http = Transport(api, clock)
         self._history = History(clock)
         self._key_name: str | None = None
+        self._listed_ids: set[str] = set()
 
     def identities(self) -> tuple[str, ...]:
         return ()
@@ -73,7 +74,7 @@ class FluidStackPlatform(Driver):
             query = {"page": number, "include_failed_instances": "true"}
             return self._http.get("list instances", "/instances", read, query)
 
-        return list(filter(None, paging.read_all(CLOUD, page)))
+        return list(filter(None, paging.read_all(CLOUD, page, self._listed_ids)))
 
     def _unit(self, row: Mapping[str, Any], mark: marks.Mark | None) -> Unit | None:
         status = replies.words(row.get("status", "pending"))
