@@ -53,7 +53,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 LIMITS_FILE = Path("/etc/security/limits.d/90-gpufleet.conf")
 # NCCL pins memory for RDMA, and data loaders hold many files. On Debian, * leaves out root.
 LIMITS = "".join(f"{user} - nofile 65536\n{user} - memlock unlimited\n" for user in ("*", "root"))
-FIRST_RULES = {"ports": [], "allowed_cidrs": None, "ssh_cidrs": None}
+FIRST_RULES: dict[str, Any] = {"ports": [], "allowed_cidrs": None, "ssh_cidrs": None}
 Member = dict[str, Any]
 
 

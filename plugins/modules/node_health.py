@@ -32,6 +32,7 @@ EXAMPLES = r"""
 
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ..module_utils.node import (
@@ -97,7 +98,7 @@ def check_peers(name: str, given: Json) -> Json:
 
 
 def work(machine: Machine) -> Json:
-    steps = {
+    steps: dict[str, Callable[[str, Json], Json]] = {
         "vitals": check_vitals,
         "peers": check_peers,
         "start": lambda _, given: {"folder": all_reduce.start(given, given["timeout"])},

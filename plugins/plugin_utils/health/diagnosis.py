@@ -83,7 +83,7 @@ def _network(patients: Sequence[Patient], suspects: set[str | None]) -> list[Pro
         for one in patients
         for peer, obstacle in one.answers.get("peers", {}).get("unreached", {}).items()
     }
-    found = []
+    found: list[Problem] = []
     while broken:
         pairs = Counter(name for pair in set(map(frozenset, broken)) for name in pair)
         inbound = Counter(target for _, target in broken)
