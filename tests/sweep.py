@@ -51,6 +51,7 @@ class Sweep:
     def __init__(self, on, fault):
         self.on, self.fault, self.stages = on, fault, life(on)
         on.emulator.boot_seconds = on.emulator.change_seconds = 0.4
+        on.profile.prepare_sweep(on.emulator)
         on.up(name="train-2", count=1)
         on.profile.add_strangers(on.emulator, on.billing()[0])
         self.neighbours = {record.id: record.status for record in on.billing()}

@@ -36,6 +36,9 @@ class Profile:
         """Options that the emulator turns down, and the secret in them."""
         return {f"{self.cloud}_api_key": "sk_wrong_123"}, "sk_wrong_123"
 
+    def prepare_sweep(self, emulator):
+        """Spare the sweep requests that only repeat others, since its time grows with the square of their number."""
+
     def add_strangers(self, emulator, model):
         """Machines of other people's that look like the cluster `train`. `model` is a node of `train-2`."""
         for name in ("train", "train-head", "train-g1short", "", model.name.replace("train-2", "train").upper()):

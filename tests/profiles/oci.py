@@ -27,6 +27,9 @@ class Oci(Profile):
         (folder / "token").write_text(token)
         return {"oci_security_token_file": str(folder / "token")}, token
 
+    def prepare_sweep(self, emulator):
+        del emulator.regions[1:]
+
     def add_strangers(self, emulator, model):
         tags = model.order["freeformTags"] | {"gpufleet-cluster": "train"}
         half_a_mark = {key: value for key, value in tags.items() if key != "gpufleet-launch"}

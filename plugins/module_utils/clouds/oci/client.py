@@ -29,6 +29,9 @@ GONE = ("TERMINATING", "TERMINATED", "DELETING", "DELETED")
 
 def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Every answer, or an error."""
+    items = list(items)
+    if len(items) <= 1:
+        return list(map(read, items))
     results = in_parallel(read, items, READS_AT_ONCE)
     if errors := [result for result in results if isinstance(result, FleetError)]:
         # One cause usually strikes many calls, whose messages differ in little but the request's id.

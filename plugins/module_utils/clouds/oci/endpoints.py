@@ -5,10 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
-
-import oci.regions
-from requests import PreparedRequest
+from typing import TYPE_CHECKING, Any
 
 from ... import settings
 from ...clock import Clock
@@ -16,7 +13,10 @@ from ...errors import invalid, printable
 from ...transport import Api, Transport
 from .refusals import CLOUD, read_refusal
 
-Sign = Callable[[PreparedRequest], PreparedRequest]
+if TYPE_CHECKING:
+    from requests import PreparedRequest
+
+Sign = Callable[["PreparedRequest"], "PreparedRequest"]
 _REGIONAL = {
     "iaas": "https://iaas.{region}.{secondLevelDomain}",
     "identity": "https://identity.{region}.oci.{secondLevelDomain}",
@@ -31,6 +31,8 @@ _GLOBAL = {
 
 def region_name(spelling: str) -> str:
     """OCI also knows a region by a key, such as iad."""
+    import oci.regions
+
     return str(oci.regions.REGIONS_SHORT_NAMES.get(spelling.lower(), spelling.lower()))
 
 
@@ -38,7 +40,7 @@ class Endpoints:
     def __init__(self, params: Mapping[str, Any], clock: Clock) -> None:
         self._clock = clock
         self.override = settings.setting(params, "oci_endpoint", "OCI_CLI_ENDPOINT")
-        self.url("iaas", "us-ashburn-1")  # A bad endpoint is an error at once.
+        self.url("iaas", "us-ashburn-1")  # A bad endpoint, or a missing library, is an error at once.
         bundle = settings.setting(params, "oci_cert_bundle", "OCI_CLI_CERT_BUNDLE", "OCI_ANSIBLE_CERT_BUNDLE")
         self._bundle = bundle and os.path.expanduser(bundle)
         if self._bundle and not os.path.exists(self._bundle):
@@ -50,6 +52,8 @@ class Endpoints:
 
     def url(self, service: str, region: str | None = None) -> str:
         """A service that has no region gives its own name for `{region}`."""
+        import oci.regions
+
         given = {"oci_endpoint": self.override}
         replaced = settings.endpoint(given, "oci_endpoint", "https://iaas.{region}.oraclecloud.com", region or service)
         if self.override:

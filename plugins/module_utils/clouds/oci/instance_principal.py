@@ -7,13 +7,8 @@ from __future__ import annotations
 
 import base64
 import threading
-from typing import Any
-
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import rsa
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from requests import PreparedRequest
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from ... import replies
 from ...clock import Clock
@@ -26,6 +21,11 @@ from .endpoints import Endpoints, region_name
 from .refusals import CLOUD
 from .signing import Principal, Signer, load_key, token_expiry
 
+if TYPE_CHECKING:
+    from cryptography import x509
+    from requests import PreparedRequest
+
+T = TypeVar("T")
 NOT_AN_INSTANCE = "oci_auth instance_principal works only on an OCI instance, with its metadata address in no_proxy."
 
 
@@ -64,6 +64,10 @@ class InstancePrincipal(Principal):
 
     def _exchange(self) -> Signer:
         """The certificate is replaced several times a day, so each exchange reads it anew."""
+        from cryptography.hazmat.primitives import hashes
+        from cryptography.hazmat.primitives.asymmetric import rsa
+        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
         self._own_region = self._own_region or self._read("instance/region", lambda text: region_name(text.strip()))
         leaf, intermediate = (self._read(f"identity/{name}.pem", _certificate) for name in ("cert", "intermediate"))
         key = self._read("identity/key.pem", load_key)
@@ -88,7 +92,7 @@ class InstancePrincipal(Principal):
         self._renew_at = (token_expiry(token) or self._clock.now() + 600) - RENEWAL_MARGIN_SECONDS
         return Signer(f"ST${token}", session_key, self._clock)
 
-    def _read(self, path: str, read: Any) -> Any:
+    def _read(self, path: str, read: Callable[[str], T]) -> T:
         try:
             return self._metadata.get(f"read {path} from the instance's metadata", f"/opc/v2/{path}", read)
         except FleetError as error:
@@ -96,6 +100,8 @@ class InstancePrincipal(Principal):
 
 
 def _certificate(text: str) -> x509.Certificate:
+    from cryptography import x509
+
     return x509.load_pem_x509_certificate(text.encode())
 
 

@@ -31,7 +31,8 @@ class Launch:
     def __init__(self, client: Client, order: Order, units: Sequence[Unit]) -> None:
         self._client, self._order, self._units = client, order, units
         self._request, self._terms, self._region = order.request, terms_of(order.offer), str(order.offer.place.region)
-        assert self._terms.image
+        if self._terms.image is None:
+            raise FleetError(Kind.UNSUPPORTED, self._terms.obstacle or "the offer has no image", cloud=CLOUD)
         self._image = self._terms.image
         self._model: Notes = order.request.inherited.get("notes", Notes())
         self._network = SharedNetwork(client, self._region)

@@ -108,7 +108,7 @@ class Catalogue:
 
         domains = client.remember(("domains", region), read)
         asked = [domain for domain in domains if self._is_asked_for(shapes.place_of(region, domain))]
-        if not asked and any(place.region == region for place in self._request.places):
+        if not asked and any((place.region or "").lower() == region for place in self._request.places):
             zones = ", ".join(str(shapes.place_of(region, domain).zone) for domain in domains)
             raise FleetError(Kind.INVALID, f"{region} has no such zone; it has {zones}", cloud=CLOUD)
         return asked

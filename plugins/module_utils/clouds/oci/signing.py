@@ -7,14 +7,8 @@ import json
 from abc import ABC, abstractmethod
 from email.utils import formatdate
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
-
-import oci.exceptions
-import oci.signer
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
-from requests import PreparedRequest
 
 from ... import replies, settings
 from ...clock import Clock
@@ -23,12 +17,18 @@ from ...errors import FleetError, Kind
 from .credentials import SECURITY_TOKEN, Credentials, read_file
 from .endpoints import region_name
 
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+    from requests import PreparedRequest
+
 HEADERS = ("date", "(request-target)", "host")
 BODY_HEADERS = ("content-length", "content-type", "x-content-sha256")
 
 
 class Signer:
     def __init__(self, key_id: str, key: RSAPrivateKey, clock: Clock, headers: tuple[str, ...] = HEADERS) -> None:
+        import oci.signer
+
         self._clock = clock
         self._signer = oci.signer.AbstractBaseSigner()
         self._signer.create_signers(key_id, key, list(headers), list(BODY_HEADERS))
@@ -95,6 +95,11 @@ class User(Principal):
 
 @lru_cache(maxsize=4)
 def load_key(text: str, pass_phrase: str | None = None) -> RSAPrivateKey:
+    import oci.exceptions
+    import oci.signer
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+
     try:
         key: Any = oci.signer.load_private_key(text.encode(), pass_phrase.encode() if pass_phrase else None)
     except oci.exceptions.MissingPrivateKeyPassphrase:
