@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 module: job_start
 short_description: Internal to the job role
 description:
-  - Starts this node's rank of a job, detached, and returns at once. Needs no root.
+  - Starts this node's rank of a job, detached, and returns at once. The head goes first. Needs no root.
   - Not part of the public interface.
 author: The gpufleet.cloud maintainers (@gpufleet)
 options:
@@ -14,16 +14,9 @@ options:
     description: The node's name in the inventory.
     type: str
     required: true
-  members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
-  command:
-    description: A bash script.
+  request:
+    description: Everything else, packed by the action plugin.
     type: str
-  master_port:
-    description: For MASTER_PORT.
-    type: int
 """
 
 EXAMPLES = r"""
@@ -32,58 +25,54 @@ EXAMPLES = r"""
     name: gpufleet.cloud.job
 """
 
-import os
-import subprocess
-import tempfile
-import time
-from pathlib import Path
 from typing import Any
 
-from ..module_utils.node.machine import Machine, read_record, run_module
+from ..module_utils.node.job import address, daemon, link, store
+from ..module_utils.node.job.packing import PACKED, unpack
+from ..module_utils.node.job.receiving import on_node
+from ..module_utils.node.machine import Machine, run_module
 
-OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
-    "command": {"type": "str"},
-    "master_port": {"type": "int"},
-}
-# The status file appears whole, and only when the job has ended.
-SUPERVISOR = 'bash -l "$0/command.sh" >"$0/output.log" 2>&1; echo $? >"$0/status.new"; mv "$0/status.new" "$0/status"'
+FIRST_MASTER_PORT = 29500
 
 
-def rank_variables(machine: Machine) -> dict[str, str]:
-    members, record = machine.params["members"], read_record()
-    rank = str([member["name"] for member in members].index(machine.params["name"]))
-    variables = {
-        "RANK": rank,
-        "NODE_RANK": rank,
-        "WORLD_SIZE": str(len(members)),
-        # The node role knows best which address peers can reach. Without it, the inventory's word must do.
-        "MASTER_ADDR": record.get("peers", {}).get(members[0]["name"], members[0]["address"]),
-        "MASTER_PORT": str(machine.params["master_port"]),
-    }
-    if "interface" in record:
-        variables.update(NCCL_SOCKET_IFNAME=f"={record['interface']}", GLOO_SOCKET_IFNAME=record["interface"])
-    return variables
+def master_port(plan: dict[str, Any]) -> int:
+    """Two jobs on one port would join each other's rendezvous."""
+    taken = {job.read()["master_port"] for job in store.jobs(plan["node"]) if job.is_live()}
+    return int(plan["master_port"] or address.free_port(FIRST_MASTER_PORT, taken))
+
+
+def start(job: store.Job, plan: dict[str, Any], name: str) -> dict[str, Any]:
+    workdir = on_node(plan["workdir"])
+    workdir.mkdir(parents=True, exist_ok=True)
+    is_head = plan["rank"] == 0
+    port = master_port(plan) if is_head else plan["master_port"]
+    plan = {**plan, "workdir": str(workdir), "variables": {"MASTER_PORT": str(port), **plan["variables"]}}
+    record = {key: plan[key] for key in ("id", "title", "rank", "workdir")}
+    record.update(node=name, master_port=port, state="starting", rc=None, started_at=store.timestamp())
+    with job.claim() as lock:
+        job.log.touch()
+        if is_head:
+            listener = link.listen(plan["head_address"])
+            job.gang_log.touch()
+            record.update(names=plan["names"], port=listener.getsockname()[1], token=plan["token"])
+            job.save(record)
+            daemon.start_head(job, lock, record, plan, listener)
+        else:
+            to_head = link.connect(plan["head_address"], plan["port"])
+            job.save(record)
+            daemon.start_worker(job, lock, record, plan, to_head)
+    return record
 
 
 def work(machine: Machine) -> dict[str, Any]:
-    if not machine.change("start the job"):
-        return {}
-    jobs = Path.home() / ".gpufleet/jobs"
-    jobs.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%dT%H%M%SZ-", time.gmtime()), dir=jobs))
-    (folder / "command.sh").write_text(machine.params["command"].replace("\r\n", "\n") + "\n", encoding="utf-8")
-    supervisor = subprocess.Popen(
-        ["sh", "-c", SUPERVISOR, str(folder)],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=Path.home(),
-        env={**os.environ, **rank_variables(machine)},
-        start_new_session=True,
-    )
-    return {"folder": str(folder), "pid": supervisor.pid}
+    plan = unpack(machine.params["request"])
+    job = store.Job(plan["node"], plan["id"])
+    if job.exists():
+        return {"job": job.read()}
+    if not machine.change(f"start the job {job.id}"):
+        return {"job": {"id": job.id, "state": "planned"}}
+    return {"job": start(job, plan, machine.params["name"])}
 
 
 if __name__ == "__main__":
-    run_module(OPTIONS, work)
+    run_module({"request": PACKED}, work)

@@ -1,6 +1,24 @@
 ---
+job_action: run
 job_command: ""
-job_master_port: 29500
+job_script: ""
+job_task: ""
+job_setup: ""
+job_workdir: ""
+job_remote_workdir: ""
+job_file_mounts: {}
+job_env: {}
+job_secrets: {}
+job_nodes: ""
+job_id: ""
+job_detach: false
+job_time_limit: ""
+job_stop_grace: 10
+job_fetch: ""
+job_fetch_to: job-results
+job_master_port: ""
+job_address: ""
 job_output_lines: 50
+job_reconnect_timeout: 600
 job_head_group: head
 job_worker_group: worker

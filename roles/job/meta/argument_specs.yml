@@ -1,23 +1,82 @@
 ---
+# The types are raw because a blank counts as left out, and so that no error of Ansible's quotes a secret.
 argument_specs:
   main:
-    short_description: Run one command on all nodes of a cluster
+    short_description: Run one job on all nodes of a cluster, as a gang
     description:
-      - Starts the command on every node before it waits for any, with C(RANK), C(WORLD_SIZE) and C(MASTER_ADDR)
-        set. Needs no sudo.
+      - Sends the job's files, runs its setup, then runs it on all nodes at once, with rank variables. Needs no sudo.
+      - If one rank fails, all stop. The job goes on if the controller is lost.
       - Each host's outcome is registered as C(job_result).
     options:
-      job_command:
-        description: A bash command or script.
+      job_action:
+        description: V(run) a new job, or V(follow), V(cancel), V(fetch) or show the V(status) of one that was started.
         type: raw
+        default: run
+      job_command:
+        description: Bash text. Give one of this, O(job_script) and O(job_task).
+        type: raw
+      job_script:
+        description: A script on the controller. Bash runs it, unless it has a shebang line.
+        type: raw
+      job_task:
+        description: A SkyPilot task file on the controller.
+        type: raw
+      job_setup:
+        description: Bash text that must succeed on all nodes before the job runs on any.
+        type: raw
+      job_workdir:
+        description: A folder on the controller to send, without what its C(.gitignore) files name.
+        type: raw
+      job_remote_workdir:
+        description: Where the job runs. By default C(~/sky_workdir) for a task, C(~/workdir) with O(job_workdir), else C(~).
+        type: raw
+      job_file_mounts:
+        description: Maps paths on the nodes to more files or folders to send.
+        type: raw
+      job_env:
+        description: Environment variables, as a mapping or a list. A name without a value takes the controller's.
+        type: raw
+      job_secrets:
+        description: Like O(job_env), but masked in the job's output.
+        type: raw
+      job_nodes:
+        description: Run on this many nodes, the lowest ranks. By default a task's C(num_nodes), else all.
+        type: raw
+      job_id:
+        description: Names the job. One that exists under this id is followed, not started again.
+        type: raw
+      job_detach:
+        description: Return as soon as all ranks have started.
+        type: raw
+        default: false
+      job_time_limit:
+        description: Stop the job after this long, setup included, such as V(90m), V(8h) or a number of seconds.
+        type: raw
+      job_stop_grace:
+        description: Seconds between SIGTERM and SIGKILL when the job is stopped.
+        type: raw
+        default: 10
+      job_fetch:
+        description: Paths or patterns on the nodes to fetch with the logs when the job ends, or V(true) for the logs alone.
+        type: raw
+      job_fetch_to:
+        description: The folder on the controller that gets a subfolder for each job fetched.
+        type: raw
+        default: job-results
       job_master_port:
-        description: The value of C(MASTER_PORT).
-        type: int
-        default: 29500
+        description: The value of C(MASTER_PORT). By default the first free port from 29500.
+        type: raw
+      job_address:
+        description: The IP address at which the other nodes reach this host. By default its cluster address.
+        type: raw
       job_output_lines:
-        description: How many last lines of each rank's output to show.
-        type: int
+        description: How many last lines of its rank's output each host's C(job_result) holds.
+        type: raw
         default: 50
+      job_reconnect_timeout:
+        description: Seconds to keep trying when the head stops answering.
+        type: raw
+        default: 600
       job_head_group:
         description: The group of heads.
         type: str

@@ -1,32 +1,39 @@
 ---
-- name: Check that there is a command
-  ansible.builtin.assert:
-    that: job_command | string | trim | length > 0
-    fail_msg: >-
-      job_command is not set. Give it as JSON, since key=value splits at spaces: -e '{"job_command": "nvidia-smi -L"}'
-    quiet: true
+# No host fails before the last task, so that a gang is always stopped whole and other clusters' jobs are seen through.
+- name: Run the job
+  vars:
+    # Keeps the secrets out of the files in which Ansible would otherwise pass a module's arguments.
+    ansible_pipelining: true
+  block:
+    - name: Check the job and send its files
+      gpufleet.cloud.job_prepare:
+        members: "{{ query('gpufleet.cloud.members', job_head_group, job_worker_group) }}"
+        in_playbook: "{{ _job_in_playbook | default(false) }}"
+      register: _job_node
 
-# Two tasks, so that every rank runs before any is awaited, whatever Ansible's forks is.
-- name: Start the job
-  gpufleet.cloud.job_start:
-    name: "{{ inventory_hostname }}"
-    members: "{{ query('gpufleet.cloud.members', job_head_group, job_worker_group) }}"
-    command: "{{ job_command | string }}"
-    master_port: "{{ job_master_port }}"
-  register: _job_started
+    # These two only start a supervisor. The head sets the ranks off once all are there, whatever Ansible's forks is.
+    - name: Start the head
+      gpufleet.cloud.job_start:
+      when: _job_node.rank == 0
+      register: _job_head
+      no_log: true
 
-- name: Wait for the job
-  gpufleet.cloud.job_await:
-    name: "{{ inventory_hostname }}"
-    folder: "{{ _job_started.folder }}"
-    pid: "{{ _job_started.pid }}"
-    lines: "{{ job_output_lines }}"
-  register: job_result
-  when: not ansible_check_mode
+    - name: Start the workers
+      gpufleet.cloud.job_start:
+      when: _job_node.rank != 0
+      register: _job_worker
+      no_log: true
 
-- name: Show the output
-  gpufleet.cloud.report:
-    kind: job
-    host: "{{ inventory_hostname }}"
-    result: "{{ job_result }}"
-  when: not ansible_check_mode
+    - name: Watch the job
+      gpufleet.cloud.job_watch:
+      when: _job_node.rank == 0
+      register: _job_gang
+
+    - name: Collect the results
+      gpufleet.cloud.job_collect:
+      register: job_result
+
+- name: Fail with the job
+  ansible.builtin.fail:
+    msg: "{{ job_result.error }}"
+  when: job_result.error is truthy

@@ -1,0 +1,4 @@
+---
+plugin: gpufleet.cloud.nodes
+clusters: [gang]
+clouds: [fluidstack]

@@ -1,0 +1,104 @@
+"""The folders in which a node keeps its part of each job."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+import time
+from pathlib import Path
+from typing import IO, Any
+
+from ..machine import NodeError
+from ..stored import load
+
+FORMAT = 1
+LIVE_STATES = ("starting", "setting_up", "running")
+
+Json = dict[str, Any]
+
+
+def base_folder() -> Path:
+    return Path.home() / ".gpufleet"
+
+
+def timestamp() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def write_json(path: Path, content: Json) -> None:
+    draft = path.with_suffix(".new")
+    with draft.open("w", encoding="utf-8") as file:
+        print(json.dumps({**content, "format": FORMAT}, sort_keys=True), file=file, flush=True)
+        os.fsync(file.fileno())  # A preempted node must not come back with an empty record.
+    os.replace(draft, path)
+
+
+def verdict(state: str, reason: str, rank: int | None = None, rc: int | None = None) -> Json:
+    """How a job ended, and at which rank."""
+    return {"state": state, "reason": reason, "failed_rank": rank, "failed_rc": rc}
+
+
+class Job:
+    def __init__(self, node: str, job_id: str) -> None:
+        self.id = job_id
+        self.folder = _node_folder(node) / job_id
+        self.marker = f"{job_id}/{self.folder.parent.name}"
+        self.log = self.folder / "output.log"
+        self.gang_log = self.folder / "gang.log"
+        self.cancel_request = self.folder / "cancel"
+        self._record = self.folder / "job.json"
+        self._lock = self.folder / "lock"
+
+    def exists(self) -> bool:
+        return self._record.exists()
+
+    def claim(self) -> IO[bytes]:
+        """The lock that shows a live supervisor. Unlike a process id, it cannot outlast one."""
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        lock = self._lock.open("ab")
+        if not _try_lock(lock, fcntl.LOCK_EX) or self.exists():
+            lock.close()
+            raise NodeError(f"another run has just started the job {self.id}. Run again to follow it.")
+        return lock
+
+    def save(self, record: Json) -> None:
+        write_json(self._record, record)
+
+    def read(self) -> Json:
+        # In this order, since a supervisor writes its last record before it lets go of the lock.
+        is_supervised = self.is_live()
+        record = load(self._record, FORMAT)
+        if record["state"] in LIVE_STATES and not is_supervised:
+            reason = f"{record['node']}: the job's supervisor is gone. The node restarted, or something killed it."
+            record.update(verdict("lost", reason, record["rank"]), is_orphaned=True)
+        return record
+
+    def is_live(self) -> bool:
+        with self._lock.open("rb") as lock:
+            return not _try_lock(lock, fcntl.LOCK_SH)
+
+    def cancel(self, failure: str = "") -> None:
+        draft = self.cancel_request.with_suffix(".new")
+        draft.write_text(failure, encoding="utf-8")
+        os.replace(draft, self.cancel_request)
+
+
+def jobs(node: str) -> list[Job]:
+    """Oldest first."""
+    found = [Job(node, record.parent.name) for record in _node_folder(node).glob("*/job.json")]
+    return sorted(found, key=lambda job: (job.folder / "lock").stat().st_mtime_ns)
+
+
+def _node_folder(node: str) -> Path:
+    # By node, since hosts can share a home, and an image carries one node's home to the next.
+    return base_folder() / "jobs" / re.sub(r"[^\w.-]|^\.", "_", node)
+
+
+def _try_lock(file: IO[bytes], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,137 @@
+"""Reading YAML that somebody else wrote.
+
+Every scalar stays the text that was typed, so `1.10` and `no` reach the shell as they are. No error quotes the file,
+which may hold secrets.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...module_utils.errors import FleetError, invalid, printable
+
+MAX_BYTES = 1 << 20
+# With aliases expanded. Each value counts as its length plus VALUE_SIZE.
+MAX_EXPANDED_SIZE = 4 * MAX_BYTES
+VALUE_SIZE = 40
+MAX_DEPTH = 20
+_NULLS = ("", "~", "null", "Null", "NULL")
+_STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|seq|map|set|merge)")
+_SLIPS = {
+    "^```": "is a Markdown fence: remove it",
+    r"^[ \w-]*:?\xa0": "has a no-break space: use a plain one",
+    "^ *\t": "is indented with a tab: use spaces",
+}
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def read_text(path: Path) -> str:
+    """As an editor on any system saves it, with plain newlines."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise invalid(f"could not read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise invalid(f"{path} is over 1 MiB", "Keep data in files of its own, and send them with the workdir.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise invalid(f"{path}, line {line}: this is not UTF-8", "Save the file as UTF-8.") from None
+    return re.sub("\r+\n|\r", "\n", text)
+
+
+def load(text: str, source: str) -> Any:
+    """Mappings, lists, strings and None."""
+    try:
+        documents = [one for one in _Builder(yaml.parse(text, _LOADER), source).documents() if one is not None]
+    except yaml.MarkedYAMLError as error:
+        where = f"{source}, line {error.problem_mark.line + 1}" if error.problem_mark else source
+        problem = re.sub(r"'[^']{4,}'", "...", error.problem or "")
+        raise invalid(f"{where}: this is not YAML ({problem})", _likely_cause(text)) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise invalid(f"{source} holds a control character, which YAML does not allow") from None
+    if len(documents) > 1:
+        raise invalid(f"{source} holds {len(documents)} YAML documents", "Run a pipeline's tasks one at a time.")
+    return documents[0] if documents else None
+
+
+def _likely_cause(text: str) -> str:
+    for pattern, advice in _SLIPS.items():
+        if slip := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, slip.start()) + 1
+            return f"Line {line} {advice}."
+    return "Check the indentation and the quotes."
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], source: str) -> None:
+        self._events = events
+        self._source = source
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._size = 0
+
+    def documents(self) -> list[Any]:
+        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
+        return [self._value(next(self._events), 0) for _ in starts]
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(event, "this alias has no finished anchor above it", "Quote text that starts with *.")
+            value, size = self._anchors[str(event.anchor)]
+            self._grow(event, size)
+            return value
+        if event.tag and not _STANDARD_TAG.fullmatch(event.tag):
+            raise self._error(event, "YAML tags are not supported", "Quote text that starts with !.")
+        if depth > MAX_DEPTH:
+            raise self._error(event, "this is nested too deeply")
+        size_before = self._size
+        self._grow(event, VALUE_SIZE + len(getattr(event, "value", "")))
+        if isinstance(event, yaml.ScalarEvent):
+            is_null = event.value in _NULLS and not event.style and not (event.tag or "").endswith(":str")
+            value = None if is_null else event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, depth + 1) for item in self._children()]
+        else:
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._size - size_before
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for event in self._children():
+            key, value = self._value(event, depth), self._value(next(self._events), depth)
+            if not isinstance(key, str):
+                raise self._error(event, "a key must be text", "Quote a value that starts with {{.")
+            if key in own:
+                raise self._error(event, f"{printable(key)} is given twice")
+            if key != "<<":
+                own[key] = value
+                continue
+            for other in value if isinstance(value, list) else [value]:
+                if not isinstance(other, dict):
+                    raise self._error(event, "<< merges mappings only")
+                merged = {**other, **merged}
+        return {**merged, **own}
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            yield event
+
+    def _grow(self, event: Any, size: int) -> None:
+        self._size += size
+        if self._size > MAX_EXPANDED_SIZE:
+            raise self._error(event, "with its aliases expanded, the file is too large")
+
+    def _error(self, event: Any, problem: str, next_step: str = "") -> FleetError:
+        return invalid(f"{self._source}, line {event.start_mark.line + 1}: {problem}", next_step)

@@ -1,0 +1,250 @@
+"""A task file's `resources` as options of the cluster module."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils import values
+from ...module_utils.clouds import registry
+from ...module_utils.errors import printable
+from .task_file import Refusals, is_empty
+
+Json = dict[str, Any]
+
+_SAME_TEXT = ("cpus", "memory", "instance_type", "disk_size", "disk_tier", "network_tier", "max_hourly_cost")
+_PLACE = ("cloud", "region", "zone")
+# Each field, and the option that stands in for it.
+OPTION_OF = {
+    **{name: name for name in (*_SAME_TEXT, "accelerators", "ports", "labels", "volumes", "infra")},
+    **dict.fromkeys(_PLACE, "infra"),
+    "gpus": "accelerators",
+    "use_spot": "spot",
+    "image_id": "image",
+    "accelerator_args": "image",
+}
+_LISTS = ("any_of", "ordered")
+_REFUSED = {
+    "local_disk": "use resources.volumes with storage_type: instance",
+    "ephemeral_storage": "it is for Kubernetes",
+    "job_recovery": "a job is not restarted",
+    "spot_recovery": "a job is not restarted",
+    "priority": "there is no queue",
+    "priority_class": "there is no queue",
+}
+_ONLY_AT_TOP = dict.fromkeys((*_LISTS, "autostop"), "it belongs directly under resources")
+_VOLUME_OPTIONS = {
+    **{name: name for name in ("name", "path", "auto_delete")},
+    "disk_size": "size",
+    "disk_tier": "tier",
+    "storage_type": "type",
+    "attach_mode": "mode",
+}
+_TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off")
+_DEFAULT_IDLE_TIME = "5m"
+
+
+@dataclass
+class Resources:
+    """`candidates` are whole sets of options. As in SkyPilot, their max_hourly_cost is for one node."""
+
+    candidates: list[Json] = field(default_factory=list)
+    is_ordered: bool = False
+    idle: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def options(self, nodes: int) -> Json:
+        candidates = [_priced(candidate, nodes) for candidate in self.candidates]
+        first = candidates[0] if candidates else {}
+        shared = {name: value for name, value in first.items() if all(one.get(name) == value for one in candidates)}
+        alternatives = [{name: one[name] for name in one if name not in shared} for one in candidates]
+        return {**shared, "alternatives": alternatives, "ordered": self.is_ordered} if any(alternatives) else shared
+
+
+def _priced(candidate: Json, nodes: int) -> Json:
+    if "max_hourly_cost" not in candidate:
+        return candidate
+    ceiling = values.dollars("resources.max_hourly_cost", candidate["max_hourly_cost"])
+    return {**candidate, "max_hourly_cost": f"{ceiling * nodes:.4f}"}
+
+
+def translate(resources: Mapping[str, Any], overridden: Collection[str], refusals: Refusals) -> Resources:
+    """A field whose option is in `overridden` is not looked at: a variable has taken its place."""
+    top = {name: value for name, value in resources.items() if name not in (*_LISTS, "autostop")}
+    shared = _Block("resources.", top, overridden, refusals).options()
+    result = Resources(idle=_autostop(resources.get("autostop"), refusals))
+    kinds = [kind for kind in _LISTS if not is_empty(resources.get(kind))]
+    if len(kinds) > 1:
+        refusals.add("resources.ordered", "it cannot go with any_of")
+    candidates = [shared]
+    if kinds and isinstance(resources[kinds[0]], list):
+        prefixes = (f"resources.{kinds[0]}[{index}]" for index in range(len(resources[kinds[0]])))
+        candidates = [
+            _override(shared, _Block(f"{prefix}.", refusals.mapping(prefix, block), overridden, refusals).options())
+            for prefix, block in zip(prefixes, resources[kinds[0]], strict=True)
+        ]
+    elif kinds:
+        refusals.add(f"resources.{kinds[0]}", "must be a list")
+    # SkyPilot tries a list of accelerators in order, and a set of them by price.
+    result.is_ordered = kinds == ["ordered"] or (not kinds and isinstance(shared.get("accelerators"), list))
+    spread = [one for candidate in candidates for one in _spread(candidate, result.is_ordered)]
+    if len({str(one.get("ports")) for one in spread}) > 1:
+        refusals.add(f"resources.{kinds[0]}", "ports must be the same for all entries")
+    _keep_our_clouds(spread, result, refusals)
+    return result
+
+
+def _keep_our_clouds(candidates: list[Json], result: Resources, refusals: Refusals) -> None:
+    ours = {"*", *registry.CLOUDS}
+    result.candidates = [_with_infra(one) for one in candidates if one.get("cloud", "*") in ours]
+    foreign = ", ".join(sorted({printable(one.get("cloud", "*")) for one in candidates} - ours))
+    if foreign and result.candidates:
+        result.warnings.append(f"The task's alternatives on {foreign} are left out: there is no such cloud here.")
+    elif foreign:
+        clouds = ", ".join(registry.CLOUDS)
+        refusals.add("resources.infra", f"the cloud {foreign} is not one of {clouds}; cluster_infra overrides it")
+
+
+def _override(shared: Json, own: Json) -> Json:
+    labels = {**shared.get("labels", {}), **own.get("labels", {})}
+    return {**shared, **own, **({"labels": labels} if labels else {})}
+
+
+def _spread(candidate: Json, is_ordered: bool) -> list[Json]:
+    """One candidate for each accelerator of an ordered list, and for each region that has an image of its own."""
+    spread = [candidate]
+    if is_ordered and isinstance(candidate.get("accelerators"), list):
+        spread = [{**candidate, "accelerators": one} for one in candidate["accelerators"]]
+    if isinstance(images := candidate.get("image"), dict):
+        regions = [region for region in images if candidate.get("region", "*") in ("*", region)] or list(images)
+        spread = [{**one, "region": region, "image": images[region]} for one in spread for region in regions]
+    return spread
+
+
+def _with_infra(candidate: Json) -> Json:
+    infra = re.sub(r"(^\*|/\*)+$", "", "/".join(candidate.get(part, "*") for part in _PLACE))
+    options = {name: value for name, value in candidate.items() if name not in _PLACE}
+    return {**options, "infra": [infra]} if infra else options
+
+
+class _Block:
+    """`resources` itself, or one entry of its any_of or ordered."""
+
+    def __init__(self, prefix: str, fields: Json, overridden: Collection[str], refusals: Refusals) -> None:
+        self._prefix = prefix
+        self._refusals = refusals
+        if str(fields.get("job_recovery")).lower() == "none":
+            fields = {**fields, "job_recovery": None}
+        refusals.add_unknown(prefix, fields, (*OPTION_OF, *_ONLY_AT_TOP), {**_REFUSED, **_ONLY_AT_TOP})
+        self._fields = {
+            name: value
+            for name, value in fields.items()
+            if name in OPTION_OF and OPTION_OF[name] not in overridden and not is_empty(value)
+        }
+
+    def options(self) -> Json:
+        options = {
+            **{name: self._text(name) for name in _SAME_TEXT},
+            **self._place(),
+            "accelerators": self._accelerators(),
+            "spot": _flag(self._prefix + "use_spot", self._fields.get("use_spot"), self._refusals),
+            "image": self._image(),
+            "ports": self._texts("ports", self._fields["ports"]) if "ports" in self._fields else None,
+            "labels": {name: value or "" for name, value in self._text_mapping("labels").items()} or None,
+            "volumes": self._volumes() or None,
+        }
+        return {name: value for name, value in options.items() if value is not None}
+
+    def _refuse(self, name: str, reason: str) -> None:
+        self._refusals.add(self._prefix + name, reason)
+
+    def _text(self, name: str) -> str | None:
+        return values.text(self._refusals.text(self._prefix + name, self._fields.get(name)))
+
+    def _texts(self, name: str, value: object) -> list[str]:
+        items = value if isinstance(value, list) else [value]
+        return [text for item in items if (text := self._refusals.text(self._prefix + name, item))]
+
+    def _text_mapping(self, name: str, value: object = None) -> dict[str, str | None]:
+        mapping = self._refusals.mapping(self._prefix + name, self._fields.get(name, value))
+        return {key: self._refusals.text(f"{self._prefix}{name}.{key}", one) for key, one in mapping.items()}
+
+    def _place(self) -> Json:
+        place = {part: self._text(part) for part in _PLACE}
+        if infra := self._text("infra"):
+            parts = [part.strip() or "*" for part in infra.split("/")]
+            if any(place.values()) or len(parts) > len(_PLACE):
+                self._refuse("infra", "it is cloud[/region[/zone]], and cannot go with cloud, region or zone")
+            place = dict(zip(_PLACE, [*parts, "*", "*"], strict=False))
+        return {**place, "cloud": place["cloud"] and place["cloud"].lower()}
+
+    def _accelerators(self) -> str | list[str] | None:
+        if {"gpus", "accelerators"} <= self._fields.keys():
+            self._refuse("gpus", "it cannot go with accelerators")
+        name = "gpus" if "gpus" in self._fields else "accelerators"
+        if isinstance(value := self._fields.get(name), list):
+            return [one for item in value for one in self._models(name, item)]
+        return ",".join(self._models(name, value)) or None
+
+    def _models(self, name: str, value: object) -> list[str]:
+        if not isinstance(value, dict):
+            return self._texts(name, value)
+        counts = {model: self._refusals.text(self._prefix + name, count) for model, count in value.items()}
+        return [f"{model}:{count}" if count else model for model, count in counts.items()]
+
+    def _image(self) -> str | Json | None:
+        by_region = isinstance(self._fields.get("image_id"), dict)
+        images = self._text_mapping("image_id") if by_region else {"*": self._text("image_id")}
+        for image in filter(None, images.values()):
+            if image.lower().startswith("docker:"):
+                self._refuse("image_id", "a container image cannot boot a node; call docker in run")
+            elif image.lower().startswith("skypilot:"):
+                self._refuse("image_id", "SkyPilot's own images are not known here; name one of the cloud's")
+        arguments = self._text_mapping("accelerator_args")
+        for name, value in arguments.items():
+            if value and name != "runtime_version" and not (name == "tpu_vm" and value.lower() in _TRUE):
+                self._refuse(f"accelerator_args.{name}", "only runtime_version and tpu_vm: true are supported")
+        if arguments.get("runtime_version") and any(images.values()):
+            self._refuse("image_id", "it cannot go with accelerator_args.runtime_version")
+        return images if by_region else images["*"] or arguments.get("runtime_version")
+
+    def _volumes(self) -> list[Json]:
+        listed = self._fields.get("volumes", [])
+        volumes = []
+        for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
+            name = f"volumes[{index}]"
+            given: Json = self._text_mapping(name, entry)
+            self._refusals.add_unknown(f"{self._prefix}{name}.", given, _VOLUME_OPTIONS, {})
+            given["auto_delete"] = _flag(f"{self._prefix}{name}.auto_delete", given.get("auto_delete"), self._refusals)
+            volumes.append({ours: given[key] for key, ours in _VOLUME_OPTIONS.items() if given.get(key) is not None})
+        return volumes
+
+
+def _flag(name: str, value: object, refusals: Refusals) -> bool | None:
+    if is_empty(value):
+        return None
+    if str(value).lower() not in _TRUE + _FALSE:
+        refusals.add(name, "must be true or false")
+    return str(value).lower() in _TRUE
+
+
+def _autostop(value: object, refusals: Refusals) -> Json:
+    if is_empty(value):
+        return {}
+    name = "resources.autostop"
+    given = value if isinstance(value, dict) else {"idle_minutes": value}
+    no_hooks = dict.fromkeys(("hook", "hook_timeout"), "there are no hooks")
+    refusals.add_unknown(f"{name}.", given, ("idle_minutes", "down", "wait_for"), no_hooks)
+    if given.get("wait_for") not in (None, "", "jobs_and_ssh"):
+        refusals.add(f"{name}.wait_for", "a node is idle only without jobs and logins, as with jobs_and_ssh")
+    time = (refusals.text(name, given.get("idle_minutes")) or "true").strip().lower()
+    if time in _FALSE or re.fullmatch("-[0-9]+", time):
+        return {"idle_timeout": "off"}
+    if not re.fullmatch("[0-9]{1,6}[mhdw]?", time := _DEFAULT_IDLE_TIME if time in _TRUE else time):
+        refusals.add(name, "must be true, false, minutes, or a time such as 2h")
+    # SkyPilot's 0 means as soon as it is idle.
+    time = "1m" if re.fullmatch("0+[mhdw]?", time) else f"{time}m" if time.isdigit() else time
+    is_down = _flag(f"{name}.down", given.get("down"), refusals)
+    return {"idle_timeout": time, "idle_action": "down" if is_down else "stop"}

@@ -1,0 +1,100 @@
+"""Listing the local files that a job needs, and packing those that a node lacks."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tarfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...module_utils.errors import invalid
+from ...module_utils.node.job.receiving import Entry, digest
+from ...module_utils.node.job.results import add_file
+from .ignoring import Rule, inherited_rules, is_ignored, read_rules
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    destination: str
+    is_workdir: bool = False
+
+
+class Shipment:
+    def __init__(self, mounts: Sequence[Mount], fetched_to: Path) -> None:
+        """What was fetched is never sent back, over the newer results on the nodes."""
+        self._mounts = mounts
+        self._fetched_to = str(fetched_to.resolve())
+        try:
+            self._entries = [dict(self._list(mount)) for mount in mounts]
+        except OSError as error:
+            raise invalid(f"could not read {error.filename}: {error.strerror}") from None
+
+    def listing(self) -> list[dict[str, Any]]:
+        pairs = zip(self._mounts, self._entries, strict=True)
+        return [{"destination": mount.destination, "entries": entries} for mount, entries in pairs]
+
+    def summary(self) -> list[str]:
+        lines = []
+        for mount, entries in zip(self._mounts, self._entries, strict=True):
+            sizes = [entry[1] for entry in entries.values() if entry[0] == "file"]
+            lines.append(f"{mount.source} goes to {mount.destination}: {describe(len(sizes), sum(sizes))}")
+        return lines
+
+    def sort_out(self, doubtful: Mapping[str, str | None]) -> tuple[dict[str, Path], list[str]]:
+        """The files to send, and the keys of those that differ in their time alone."""
+        changed = {}
+        for key, remote_digest in doubtful.items():
+            index, _, name = key.partition("/")
+            if self._entries[int(index)].get(name, [""])[0] != "file":
+                raise invalid("the node asked for a file that is not part of the job")
+            path = self._mounts[int(index)].source / name
+            if remote_digest is None or remote_digest != digest(path):
+                changed[key] = path
+        return changed, [key for key in doubtful if key not in changed]
+
+    def _list(self, mount: Mount) -> Iterator[tuple[str, Entry]]:
+        source = mount.source.resolve()
+        if not source.is_dir():
+            if not source.is_file():
+                raise invalid(f"{source} is neither a file nor a folder")
+            yield "", _file(str(source), source.stat())
+        elif (source / ".skyignore").is_file():
+            yield from self._walk(source, "", ".skyignore", [])
+        else:
+            yield from self._walk(source, "", ".gitignore", inherited_rules(source) if mount.is_workdir else [])
+
+    def _walk(self, folder: Path, name: str, rule_file: str, rules: list[Rule]) -> Iterator[tuple[str, Entry]]:
+        yield name, ["folder"]
+        rules = rules + read_rules(folder / rule_file, folder)
+        for child in sorted(os.scandir(folder), key=lambda child: child.name):
+            is_folder, child_name = child.is_dir(follow_symlinks=False), os.path.join(name, child.name)
+            # .git/config can hold the token that cloned it.
+            if child.name == ".git" or child.path == self._fetched_to or is_ignored(child.path, is_folder, rules):
+                continue
+            if is_folder:
+                yield from self._walk(Path(child.path), child_name, rule_file, rules)
+            elif child.is_symlink():
+                yield child_name, ["link", os.readlink(child.path)]
+            elif child.is_file():
+                yield child_name, _file(child.path, child.stat())
+
+
+def _file(path: str, found: os.stat_result) -> Entry:
+    if not os.access(path, os.R_OK):
+        raise invalid(f"could not read {path}", "Change its permissions, or list it in .gitignore.")
+    return ["file", found.st_size, found.st_mtime_ns, found.st_mode & 0o777 | stat.S_IRUSR]
+
+
+def write_archive(path: str, files: Mapping[str, Path]) -> None:
+    with tarfile.open(path, "w:gz", compresslevel=1) as archive:
+        for key, file in files.items():
+            add_file(archive, file, key)
+
+
+def describe(count: int, size: int) -> str:
+    amount = f"{size / 1e3:.1f} kB" if size < 1e6 else f"{size / 1e6:,.1f} MB"
+    return f"{count} file{'s' * (count != 1)}, {amount}"

@@ -1,0 +1,110 @@
+"""The `job_*` variables that say what to do with a job. A blank one counts as left out."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...module_utils import values
+from ...module_utils.errors import invalid, printable
+
+ACTIONS = ("run", "follow", "cancel", "status", "fetch")
+DEFAULTS = {
+    "action": "run",
+    "detach": False,
+    "stop_grace": 10,
+    "fetch_to": "job-results",
+    "output_lines": 50,
+    "reconnect_timeout": 600,
+}
+NAMES = (*DEFAULTS, "id", "time_limit", "fetch", "master_port", "address", "launch", "down_after")
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    action: str
+    id: str | None
+    detach: bool
+    time_limit: float | None
+    stop_grace: float
+    fetch: tuple[str, ...] | None  # None fetches nothing, and () the logs alone.
+    fetch_to: Path
+    master_port: int | None
+    address: str | None
+    output_lines: int
+    reconnect_timeout: float
+    launch: bool | None
+    down_after: bool
+
+
+def parse(variables: Mapping[str, Any]) -> Settings:
+    given = {**DEFAULTS, **variables}
+    action = values.choice("job_action", given["action"], ACTIONS)
+    job_id, port = values.text(given.get("id")), given.get("master_port")
+    if job_id and not _ID.fullmatch(job_id):
+        raise invalid(f"job_id: '{printable(job_id)}' must be up to 64 letters, digits, dots, hyphens and underscores")
+    settings = Settings(
+        action=action,
+        id=job_id,
+        detach=_flag("job_detach", given["detach"]) and action == "run",
+        time_limit=_seconds("job_time_limit", given["time_limit"], 1) if "time_limit" in given else None,
+        stop_grace=_seconds("job_stop_grace", given["stop_grace"], 0),
+        fetch=_patterns(given.get("fetch", action == "fetch"), action),
+        fetch_to=Path(str(given["fetch_to"])).expanduser().absolute(),
+        master_port=None if port is None else values.whole_number("job_master_port", port, 1, 65535),
+        address=_address(given["address"]) if "address" in given else None,
+        output_lines=values.whole_number("job_output_lines", given["output_lines"], 0, 100_000),
+        reconnect_timeout=_seconds("job_reconnect_timeout", given["reconnect_timeout"], 0),
+        launch=_flag("job_launch", given["launch"]) if "launch" in given else None,
+        down_after=_flag("job_down_after", given.get("down_after", False)),
+    )
+    _refuse_contradictions(settings)
+    return settings
+
+
+def _refuse_contradictions(settings: Settings) -> None:
+    if settings.down_after and settings.detach:
+        problem = "job_down_after cannot go with job_detach: nobody would be there to tear the cluster down"
+        raise invalid(problem, "Drop one, or let cluster_ttl or node_idle_timeout end the cluster.")
+    if settings.fetch is not None and settings.detach:
+        raise invalid("job_fetch cannot go with job_detach", "Fetch later, with job_action=fetch.")
+    for name, is_set in (("job_down_after", settings.down_after), ("job_launch", settings.launch)):
+        if is_set and settings.action != "run":
+            raise invalid(f"{name} has no meaning with job_action={settings.action}, which launches nothing")
+
+
+def _flag(option: str, value: object) -> bool:
+    yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+    if (word := str(value).strip().lower()) not in yes + no:
+        raise invalid(f"{option}: '{printable(value)}' is not true or false")
+    return word in yes
+
+
+def _seconds(option: str, value: object, least: int) -> float:
+    if str(value).strip().isdigit():
+        return values.whole_number(option, value, least, values.MAX_LIFETIME)
+    return values.duration(option, value)
+
+
+def _patterns(value: object, action: str) -> tuple[str, ...] | None:
+    if str(value).strip().lower() in ("true", "yes"):
+        return ()
+    if str(value).strip().lower() in ("false", "no", "[]"):
+        return () if action == "fetch" else None
+    if isinstance(value, (list, tuple)):
+        return tuple(map(str, value))
+    # Not values.items: a pattern may end in a bracket.
+    listed = re.sub(r"^\[(.*)\]$", r"\1", str(value).strip())
+    return tuple(word for part in re.split("[,\n]", listed) if (word := part.strip("'\" \t\r")))
+
+
+def _address(value: object) -> str:
+    try:
+        return str(ipaddress.ip_address(str(value).strip()))
+    except ValueError:
+        raise invalid(f"job_address: '{printable(value)}' is not an IP address") from None

@@ -1,0 +1,147 @@
+"""Sending and fetching files: the controller's half against the node's, in one process."""
+
+import os
+import subprocess
+
+import pytest
+from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import results
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.packing import pack, unpack
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.receiving import Receiver
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import Machine, NodeError
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import sending
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job.fetching import Destination
+
+
+def fill(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def listed(folder):
+    (mount,) = sending.Shipment([sending.Mount(folder, "x", is_workdir=True)], folder / "job-results").listing()
+    return {name for name, entry in mount["entries"].items() if entry[0] != "folder"}
+
+
+@pytest.fixture
+def here(tmp_path):
+    (tmp_path / "here").mkdir()
+    return tmp_path / "here"
+
+
+@pytest.fixture
+def there(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "node"))
+    return tmp_path / "node/work"
+
+
+def send(here, *more, may_delete=True, check_mode=False):
+    """The names of the files that moved."""
+    shipment = sending.Shipment([sending.Mount(here, "~/work"), *more], here / "job-results")
+    receiver = Receiver(Machine({}, check_mode), unpack(pack(shipment.listing())), may_delete)
+    changed, unchanged = shipment.sort_out(receiver.compare())
+    if not check_mode:
+        sending.write_archive(str(here.parent / "archive"), changed)
+        receiver.receive(str(here.parent / "archive"), unchanged)
+    receiver.remember()
+    return sorted(path.name for path in changed.values())
+
+
+RULES = (
+    "\ufeff*.log\r\n!keep.log\n/top\nbuild/\n!build/saved\ndoc/*.txt\n**/cache\na/**/z\nall/**\n!all/one\n"
+    "#comment\n\\#hash\n\\!bang\nspace\\ \ntrailing  \n?.o\n*.py[cod]\nn[!0-9]\nd[[:digit:]]\n[z-a]x\né*\nodd[\n"
+)
+NAMES = """x.log keep.log sub/x.log sub/keep.log top sub/top build/saved sub/build/x other/build doc/a.txt
+sub/doc/a.txt cache sub/deep/cache/x a/z a/b/c/z a/zz all/one all/two #comment #hash !bang space trailing a.o ab.o
+doc/deep/a.txt m.pyc m.pyx n1 na d1 dx bx école sub/local sub/deep/local local"""
+
+
+@pytest.mark.parametrize("start", ["", "sub"])
+def test_gitignore_is_read_as_git_reads_it(here, there, start):
+    fill(here, {**dict.fromkeys([*NAMES.split(), "space ", "sub/private"], ""), ".gitignore": RULES})
+    fill(here, {"sub/.gitignore": "/local\n!x.log\n"})
+    subprocess.run(["git", "init", "-q", here], check=True)
+    fill(here, {".git/info/exclude": "private\n"})
+    command = ["git", "-c", "core.excludesFile=", "ls-files", "-z", "--others", "--exclude-standard"]
+    by_git = set(subprocess.check_output(command, cwd=here / start, text=True).split("\0")) - {""}
+    assert listed(here / start) == by_git
+    assert "keep.log" in by_git
+
+
+def test_skyignore_takes_the_place_of_gitignore_and_a_named_folder_is_always_sent(here):
+    fill(here, {".git/config": "", ".gitignore": "out\n*.bin", "out/a.bin": "", "job-results/1/x": "", "b": ""})
+    assert listed(here) == {".gitignore", "b"}
+    assert listed(here / "out") == {"a.bin"}
+    fill(here, {".skyignore": "b\n.*"})
+    assert listed(here) == {"out/a.bin"}
+
+
+def test_a_second_send_moves_only_changes(here, there):
+    fill(here, {"same": "1", "touched": "2", "edited": "3", "run.sh": "4", "-ö dir/new\nline": "5"})
+    (here / "link").symlink_to("same")
+    (here / "empty").mkdir()
+    assert len(send(here, check_mode=True)) == 5
+    assert not there.parent.exists()
+    assert len(send(here)) == 5
+    assert (os.readlink(there / "link"), (there / "empty").is_dir()) == ("same", True)
+    assert send(here) == []
+
+    fill(here, {"edited": "x"})
+    for name in ("touched", "edited"):
+        os.utime(here / name, (1, 1))
+    (here / "run.sh").chmod(0o755)
+    assert send(here) == ["edited"]
+    assert os.access(there / "run.sh", os.X_OK)
+    (there / "same").unlink()
+    assert send(here) == ["same"]
+    assert contents(there) == contents(here)
+
+
+def test_only_what_was_sent_and_is_unchanged_is_ever_removed(here, there):
+    fill(here, {"old/module.py": "", "model": "seed", "shape": "file"})
+    send(here)
+    fill(there, {"checkpoint": "precious", "model": "trained"})
+    for name in ("old/module.py", "model", "shape"):
+        (here / name).unlink()
+    (here / "old").rmdir()
+    fill(here, {"shape/inside": ""})
+    send(here, may_delete=False)
+    assert (there / "old/module.py").exists()
+    send(here)
+    assert contents(there) == {"checkpoint": "precious", "model": "trained", "shape/inside": ""}
+    assert not (there / "old").exists()
+
+    fill(there, {"out/result": "precious"})
+    fill(here, {"out": ""})
+    with pytest.raises(NodeError, match="folder with contents"):
+        send(here)
+    assert (there / "out/result").exists()
+
+
+def test_a_mount_inside_the_workdir_holds_every_time(here, there):
+    fill(here.parent, {"here/config": "default", "special": "special!"})
+    mount = sending.Mount(here.parent / "special", "~/work/config")
+    assert [send(here, mount), send(here, mount)] == [["special"], []]
+    assert contents(there) == {"config": "special!"}
+
+
+def test_results_are_fetched_by_pattern_and_only_into_their_folder(here, there):
+    fill(there, {"out/a/model": "1", "x.csv": "2", "y.txt": "3", "../notes": "4"})
+    (there / "latest").symlink_to("out/a")
+    found, unmatched = results.find(["out", "*.csv", "~/notes", "latest", "none*"], there)
+    archive, destination = str(here.parent / "archive"), Destination(here, "node")
+    results.write_archive(archive, {f"files/{name}": path for name, path in found.items()})
+    destination.unpack(archive)
+    assert contents(here / "node") == {"out/a/model": "1", "x.csv": "2", "notes": "4", "latest/model": "1"}
+    assert unmatched == ["none*"]
+    assert destination.present()["files/x.csv"] == results.fingerprint(there / "x.csv")
+
+    for key in ("files/../../escape", f"files/{here}/escape", "escape"):
+        results.write_archive(archive, {key: there / "x.csv"})
+        with pytest.raises(FleetError, match="sent a file with the name"):
+            destination.unpack(archive)

@@ -1,0 +1,237 @@
+"""SkyPilot task files, from the bytes on disk to the scripts, files and cluster options that they ask for."""
+
+import time
+from pathlib import Path
+
+import pytest
+from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import resources, work
+from shell import ROOT
+
+TASK = """\
+# Größe: 日本語 🚀
+name: naïve
+num_nodes: 2
+resources:
+  accelerators: H100:8  # a comment
+  ports:
+envs:
+  <<: &shared {VERSION: 1.10, DEBUG: no}
+  SEED: 010
+  EMPTY: ""
+  WORD: &word é
+  AGAIN: *word
+secrets:
+file_mounts: {}
+setup:
+run: |
+  list=(a b)
+  echo ${#list[@]} '{{.Name}}' {% if %} "$WORD" # kept
+"""
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(content, overridden=(), nodes=1, **variables):
+        (tmp_path / "task.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        given = {"task": "task.yaml", **variables}
+        task, refusals = work.read_task(given, [tmp_path])
+        wanted = resources.translate(task.resources, overridden, refusals)
+        refusals.raise_any()
+        options = wanted.options(nodes)
+        parse_wishes(options, 0)  # The cluster module takes them.
+        return work.assemble(given, task, [tmp_path]), options, wanted
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TASK,
+        TASK.replace("\n", "\r\n"),
+        TASK.encode("utf-8-sig"),
+        TASK.replace("\n", "\r\n").encode("utf-16"),
+        f"%YAML 1.1\n---\n{TASK}...\n",
+        f"---\n{TASK}---\n# nothing more\n",
+    ],
+    ids=["plain", "crlf", "bom", "utf-16", "directive", "empty document"],
+)
+def test_the_text_arrives_as_typed(read, content):
+    job, options, _ = read(content)
+    assert job.run == """list=(a b)\necho ${#list[@]} '{{.Name}}' {% if %} "$WORD" # kept\n"""
+    assert job.env == {"VERSION": "1.10", "DEBUG": "no", "SEED": "010", "EMPTY": "", "WORD": "é", "AGAIN": "é"}
+    assert (job.title, job.setup, job.mounts, job.workdir) == ("naïve", "", [], "~/sky_workdir")
+    assert options == {"accelerators": "H100:8"}
+
+
+@pytest.mark.parametrize(
+    ("block", "expected"),
+    [
+        ("{gpus: {H100: 8}, cpus: 32+, use_spot: True}", {"accelerators": "H100:8", "cpus": "32+", "spot": True}),
+        ("{accelerators: {A100:1, L40:1}}", {"accelerators": "A100:1,L40:1"}),
+        ("{cloud: FluidStack, region: CANADA}", {"infra": ["fluidstack/CANADA"]}),
+        ("{zone: a}", {"infra": ["*/*/a"]}),
+        ("{infra: '*'}", {}),
+        ("{ports: [8080, 9000-9010], job_recovery: none}", {"ports": ["8080", "9000-9010"]}),
+        ("{max_hourly_cost: 2.5}", {"max_hourly_cost": "10.0000"}),
+        ("{accelerator_args: {runtime_version: v2, tpu_vm: true}}", {"image": "v2"}),
+        (
+            "{volumes: [{name: d, path: /d, disk_size: 10, attach_mode: read_write, auto_delete: false}]}",
+            {"volumes": [{"name": "d", "path": "/d", "size": "10", "mode": "read_write", "auto_delete": False}]},
+        ),
+        (
+            "{accelerators: [H100:8, L40]}",
+            {"alternatives": [{"accelerators": "H100:8"}, {"accelerators": "L40"}], "ordered": True},
+        ),
+        (
+            "{cpus: 4+, use_spot: true, any_of: [{infra: hyperbolic}, {use_spot: false}]}",
+            {
+                "cpus": "4+",
+                "alternatives": [{"spot": True, "infra": ["hyperbolic"]}, {"spot": False}],
+                "ordered": False,
+            },
+        ),
+        (
+            "{cloud: fluidstack, ordered: [{region: B}, {infra: aws}, {region: A}]}",
+            {"alternatives": [{"infra": ["fluidstack/B"]}, {"infra": ["fluidstack/A"]}], "ordered": True},
+        ),
+        (
+            "{image_id: {east: e, west: w}}",
+            {
+                "alternatives": [{"image": "e", "infra": ["*/east"]}, {"image": "w", "infra": ["*/west"]}],
+                "ordered": False,
+            },
+        ),
+    ],
+)
+def test_resources_become_cluster_options(read, block, expected):
+    assert read(f"resources: {block}", nodes=4)[1] == expected
+
+
+@pytest.mark.parametrize(
+    ("autostop", "expected"),
+    [
+        ("true", ["5m", "stop"]),
+        ("10", ["10m", "stop"]),
+        ("0", ["1m", "stop"]),
+        ("{idle_minutes: 2h, down: true, wait_for: jobs_and_ssh}", ["2h", "down"]),
+        ("false", ["off"]),
+        ("-1", ["off"]),
+        ("", []),
+    ],
+)
+def test_autostop(read, autostop, expected):
+    assert list(read(f"resources: {{autostop: {autostop}}}")[2].idle.values()) == expected
+
+
+def test_a_variable_replaces_a_field_even_one_that_would_be_refused(read):
+    task = "resources: {cloud: aws, image_id: 'docker:x', cpus: 8, any_of: [{gpus: V100}, {gpus: T4}]}"
+    assert read(task, overridden=["infra", "image", "accelerators"])[1] == {"cpus": "8"}
+
+
+def test_all_that_cannot_be_honoured_is_named_at_once(read):
+    task = """
+service: {replicas: 2}
+config: {docker: {run_options: x}}
+volumes: {/mnt: v}
+numnodes: 2
+workdir: {url: x}
+run: [a, b]
+envs: {A: [1]}
+file_mounts: {/a: "s3://bucket", /b: {name: x, mode: MOUNT}, /c: }
+resources:
+  infra: aws/us-east-1
+  image_id: docker:ubuntu
+  job_recovery: FAILOVER
+  use_spot: perhaps
+  accelerator_args: {tpu_vm: false}
+  autostop: {wait_for: none, hook: ls}
+  any_of: [{priority: 1}, {ports: 80}]
+"""
+    with pytest.raises(FleetError) as refusal:
+        read(task)
+    fields = "service config volumes numnodes workdir run envs.A file_mounts./a file_mounts./b file_mounts./c"
+    inner = "infra image_id job_recovery use_spot accelerator_args.tpu_vm autostop.wait_for autostop.hook any_of"
+    for name in [*fields.split(), *(f"resources.{name}" for name in [*inner.split(), "any_of[0].priority"])]:
+        assert f" {name} (" in str(refusal.value)
+    assert "did you mean num_nodes?" in str(refusal.value)
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
+MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(99))
+
+
+@pytest.mark.parametrize(
+    ("content", "hint"),
+    [
+        (BOMB, "aliases expanded"),
+        (MERGE_BOMB, "aliases expanded"),
+        ("run: &a [*a]", "no finished anchor"),
+        ("run: " + "[" * 50 + "]" * 50, "nested too deeply"),
+        ("run: " + "[" * 500_000, "nest"),
+        ("run: ls\n#" + "x" * (1 << 20), "over 1 MiB"),
+        ("run: a\nrun: b", "line 2: run is given twice"),
+        ("run: a\n---\nrun: b", "2 YAML documents"),
+        ("run: !!python/object/apply:os.getcwd []", "tags are not supported"),
+        ("run: ls\nname: caf\xe9".encode("cp1252"), "line 2: this is not UTF-8"),
+        ("envs:\n\tA: b", "line 2: this is not YAML"),
+        ("name:\xa0a\nrun: ls", "Line 1 has a no-break space"),
+        ("```yaml\nrun: ls\n```", "Markdown fence"),
+        ("run: \0", "control character"),
+        ("", "not a task file"),
+        ("echo hello", "use job_script"),
+        ("num_nodes: 0", "from 1 to 1000"),
+        ("workdir: nowhere", "workdir: there is no"),
+        ("workdir: ~/", "your whole home"),
+        ("envs: {1st: a}", "not a variable's name"),
+        ("envs: {UNSET_NAME: }", "UNSET_NAME has no value"),
+        ("secrets: {T: *hunter2}", "alias"),
+        ("secrets: {T: !hunter2 }", "tags"),
+        ('secrets:\n  T: "hunter2\nrun: ls', "not YAML"),
+        ("secrets: hunter2", "must be a mapping"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else None,
+)
+def test_a_bad_file_is_refused_at_once_without_being_quoted(read, content, hint):
+    began = time.process_time()
+    with pytest.raises(FleetError) as refusal:
+        read(content)
+    assert hint in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
+    assert time.process_time() - began < 1
+
+
+def test_where_values_come_from(read, monkeypatch):
+    for name in ("MODEL", "TOKEN", "HYPERBOLIC_API_KEY"):
+        monkeypatch.setenv(name, f"exported {name}")
+    task = "envs: {MODEL: , SIZE: 7b, KEY: }\nsecrets: {TOKEN: , OTHER: x}"
+    job, _, _ = read(task, env="SIZE=70b\nOTHER='a b=c'", secrets={"KEY": 12})
+    assert job.env == {"MODEL": "exported MODEL", "SIZE": "70b"}
+    assert job.secrets == {"KEY": "12", "TOKEN": "exported TOKEN", "OTHER": "a b=c"}
+    assert job.inherited == ["MODEL", "TOKEN"]
+    with pytest.raises(FleetError, match="may be a cloud credential"):
+        read("secrets: {HYPERBOLIC_API_KEY: }")
+    assert read("secrets: {HYPERBOLIC_API_KEY: }", secrets="HYPERBOLIC_API_KEY")[0].secrets
+
+
+def test_paths_take_variables_and_start_at_the_workdir(read, tmp_path):
+    (tmp_path / "7b").mkdir()
+    (tmp_path / "a.txt").touch()
+    job, _, _ = read("envs: {S: 7b}\nworkdir: $S\nfile_mounts:\n  /d/${S}: ./${S}\n  conf/: a.txt\n  ~/b: a.txt")
+    assert [(str(mount.source.relative_to(tmp_path)), mount.destination) for mount in job.mounts] == [
+        ("7b", "~/sky_workdir"),
+        ("7b", "/d/7b"),
+        ("a.txt", "~/sky_workdir/conf/a.txt"),
+        ("a.txt", "~/b"),
+    ]
+
+
+def test_the_example_is_whole_from_the_root(read, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    job, options, _ = read(Path("examples/torchrun/task.yaml").read_text())
+    assert (job.mounts[0].source / "all_reduce.py").exists()
+    assert len(options["alternatives"]) == 3
