@@ -1,4 +1,4 @@
-"""Options and credentials."""
+"""GCP's options, and the way from them to a driver."""
 
 from __future__ import annotations
 
@@ -6,11 +6,38 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...clock import Clock
-from ...driver import Driver
+from ...driver import Driver, Login
+from . import credentials
 
-OPTIONS: dict[str, dict[str, Any]] = {"gcp_endpoint": {"type": "str"}}
-HOW_TO_LOG_IN = "It has no driver yet."
+OPTIONS: dict[str, dict[str, Any]] = {
+    "gcp_project": {"type": "str"},
+    "gcp_service_account_file": {"type": "str"},
+    "gcp_service_account_contents": {"type": "raw", "no_log": True},
+    "gcp_access_token": {"type": "str", "no_log": True},
+    "gcp_auth_kind": {"type": "str"},
+    "gcp_endpoint": {"type": "str"},
+    "gcp_use_tpu_api": {"type": "bool"},
+    "gcp_network": {"type": "str"},
+    "gcp_subnet": {"type": "str"},
+    "gcp_public_ip": {"type": "bool"},
+    "gcp_manage_firewall": {"type": "bool"},
+    "gcp_node_service_account": {"type": "str"},
+    "gcp_os_login": {"type": "bool"},
+    "gcp_enforce_ttl": {"type": "bool"},
+    "gcp_reservations": {"type": "list", "elements": "str"},
+    "gcp_flex_start": {"type": "bool"},
+    "gcp_queued_resource": {"type": "bool"},
+}
+HOW_TO_LOG_IN = "Run 'gcloud auth application-default login', or set GOOGLE_APPLICATION_CREDENTIALS to a key file."
 
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:
-    return None
+    found = credentials.find(params)
+    if not found:
+        return None
+    from .driver import Gcp
+    from .session import Session
+
+    driver = Gcp(Session(params, found, credentials.project(params, found), clock), params)
+    driver.login = Login(found.source, expires=found.kind == credentials.TOKEN)
+    return driver

@@ -1,0 +1,144 @@
+"""Who is asking: the token service, a VM's metadata server, and OS Login."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import secrets
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, unquote
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
+
+from ..base import key_identity
+from ..server import Refusal, Reply, Request
+from .wire import Json, Routes, check_fields, compact, refusal, rpc_refusal
+
+if TYPE_CHECKING:
+    from .cloud import Gcp
+
+TOKEN_SECONDS = 3600
+CLOCK_SKEW_SECONDS = 300
+AUDIENCE = "https://oauth2.googleapis.com/token"
+SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+USER = "user@example.com"
+_VM_ACCOUNT = "GET /computeMetadata/v1/instance/service-accounts/default"
+
+
+@cache
+def _private_key() -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(65537, 2048)
+
+
+def _decode(part: str) -> bytes:
+    return base64.urlsafe_b64decode(part + "==")
+
+
+class Identity:
+    def __init__(self, cloud: Gcp) -> None:
+        self._cloud = cloud
+        self.email = f"sandbox@{cloud.project}.iam.gserviceaccount.com"
+        self.refresh_token = f"1//{secrets.token_hex(16)}"
+        self.tokens: dict[str, tuple[str, float]] = {}  # Whose each is, and when it ends.
+        self.login_keys: dict[str, list[str]] = {}  # By email.
+
+    def routes(self) -> Routes:
+        return {
+            "POST /token": self._token,
+            f"{_VM_ACCOUNT}/token": self._vm_token,
+            f"{_VM_ACCOUNT}/": self._vm_account,
+            "GET /oauth2/v2/userinfo": lambda request: Reply(200, {"email": self.check_token(request)}),
+            "GET /v1/users/([^/]+)/loginProfile": lambda *call: Reply(200, self._profile(self._own(*call))),
+            "POST /v1/users/([^/]+):importSshPublicKey": self._import_key,
+        }
+
+    def key(self) -> Json:
+        """With no more fields than AWX writes."""
+        pem = _private_key().private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        return {
+            "type": "service_account",
+            "project_id": self._cloud.project,
+            "private_key": pem.decode(),
+            "client_email": self.email,
+            "token_uri": f"{self._cloud.url}/token",
+        }
+
+    def key_file(self, folder: Path) -> Path:
+        path = folder / "gcp-key.json"
+        path.touch(0o600)
+        path.write_text(json.dumps(self.key()))
+        return path
+
+    def issue(self, email: str) -> Json:
+        token = f"ya29.{secrets.token_hex(24)}"
+        self.tokens[token] = (email, self._cloud.now() + TOKEN_SECONDS)
+        return {"access_token": token, "expires_in": TOKEN_SECONDS - 1, "token_type": "Bearer"}
+
+    def check_token(self, request: Request) -> str:
+        email, ends_at = self.tokens.get(request.headers.get("authorization", "").removeprefix("Bearer "), ("", 0))
+        if ends_at <= self._cloud.now():
+            raise refusal(401, "authError", "Request had invalid authentication credentials.")
+        return email
+
+    def _token(self, request: Request) -> Reply:
+        form = dict(parse_qsl(request.raw_body.decode(errors="replace")))
+        grant = form.get("grant_type")
+        if grant == "urn:ietf:params:oauth:grant-type:jwt-bearer" and self._is_valid(form.get("assertion", "")):
+            return Reply(200, self.issue(self.email))
+        has_client = form.get("client_id") and form.get("client_secret")
+        if grant == "refresh_token" and has_client and form.get("refresh_token") == self.refresh_token:
+            return Reply(200, self.issue(USER))
+        raise Refusal(400, {"error": "invalid_grant", "error_description": "Invalid grant: account not found"})
+
+    def _is_valid(self, assertion: str) -> bool:
+        signed, _, signature = assertion.rpartition(".")
+        try:
+            _private_key().public_key().verify(_decode(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
+            claims = json.loads(_decode(signed.partition(".")[2]))
+            is_timely = claims["iat"] - CLOCK_SKEW_SECONDS <= self._cloud.now() < claims["exp"] <= claims["iat"] + 3900
+            return bool(is_timely and SCOPE in claims["scope"]) and (claims["iss"], claims["aud"]) == (
+                self.email,
+                AUDIENCE,
+            )
+        except (InvalidSignature, ValueError, KeyError, TypeError):
+            return False
+
+    def _vm_token(self, request: Request) -> Reply:
+        self._vm_account(request)
+        return Reply(200, self.issue(self.email))
+
+    def _vm_account(self, request: Request) -> Reply:
+        if request.headers.get("metadata-flavor") != "Google":
+            raise Refusal(403, b"Missing required header: Metadata-Flavor")
+        if request.path.endswith("/") and request.query.get("recursive") != "true":
+            return Reply(200, b"aliases\nemail\nidentity\nscopes\ntoken\n")
+        return Reply(200, {"aliases": ["default"], "email": self.email, "scopes": [SCOPE]})
+
+    def _own(self, request: Request, user: str) -> str:
+        if unquote(user) != self.check_token(request):
+            raise rpc_refusal(403, "PERMISSION_DENIED", "End user credentials must match the user in the request.")
+        return unquote(user)
+
+    def login_name(self, email: str) -> str:
+        return f"sa_{int(hashlib.sha256(email.encode()).hexdigest()[:15], 16)}" if email == self.email else "ext_user"
+
+    def _profile(self, email: str) -> Json:
+        """The POSIX account comes with the first key."""
+        keys = {hashlib.sha256(key.encode()).hexdigest(): {"key": key} for key in self.login_keys.get(email, [])}
+        account = {"primary": True, "username": self.login_name(email), "operatingSystemType": "LINUX"}
+        return compact({"name": "1001", "posixAccounts": keys and [account], "sshPublicKeys": keys})
+
+    def _import_key(self, request: Request, user: str) -> Reply:
+        email, key = self._own(request, user), check_fields(request.body, "key expirationTimeUsec").get("key", "")
+        if not key_identity(key):
+            raise rpc_refusal(400, "INVALID_ARGUMENT", "The SSH public key is not valid.")
+        if key not in self.login_keys.setdefault(email, []):
+            self.login_keys[email].append(key)
+        return Reply(200, {"loginProfile": self._profile(email)})

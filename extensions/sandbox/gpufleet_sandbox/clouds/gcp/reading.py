@@ -1,0 +1,150 @@
+"""Compute Engine's gets, lists and aggregated lists, and the billing catalogue."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ..server import Reply, Request
+from . import catalogue
+from .wire import LINK, Json, Routes, compact, not_found, page, refusal
+
+if TYPE_CHECKING:
+    from .cloud import Gcp
+
+KINDS = {
+    "acceleratorTypes": "acceleratorType",
+    "disks": "disk",
+    "firewalls": "firewall",
+    "images": "image",
+    "instanceGroupManagers": "instanceGroupManager",
+    "instances": "instance",
+    "instanceTemplates": "instanceTemplate",
+    "machineImages": "machineImage",
+    "machineTypes": "machineType",
+    "networks": "network",
+    "operations": "operation",
+    "reservations": "reservation",
+    "resizeRequests": "instanceGroupManagerResizeRequest",
+    "subnetworks": "subnetwork",
+}
+_PROJECT = "GET /compute/v1/(projects/[^/]+)"
+_KIND = f"({'|'.join(KINDS)})"
+_PARENT = "GET /compute/v1/(projects/[^/]+/(?:global|(?:zones|regions)/[^/]+)(?:/instanceGroupManagers/[^/]+)??)"
+
+
+class Reading:
+    def __init__(self, cloud: Gcp) -> None:
+        self._cloud = cloud
+
+    def routes(self) -> Routes:
+        return {
+            f"{_PROJECT}/aggregated/{_KIND}": self._aggregate,
+            f"{_PARENT}/{_KIND}": self._list,
+            f"{_PARENT}/{_KIND}/([^/]+)": self._get,
+            _PROJECT: self._project,
+            f"{_PROJECT}/getXpnHost": self._host,
+            f"{_PROJECT}/regions/([^/]+)": self._region,
+            f"GET /v1/services/({catalogue.COMPUTE_SERVICE}|{catalogue.TPU_SERVICE})/skus": self._skus,
+        }
+
+    def _rows(self, kind: str) -> dict[str, Json]:
+        cloud = self._cloud
+        computed = {
+            "instances": cloud.instances.views,
+            "operations": cloud.operations.views,
+            "disks": cloud.storage.disk_views,
+            "networks": cloud.networks.views,
+            "reservations": cloud.capacity.reservation_views,
+            "machineTypes": lambda: _machine_types(cloud.root),
+            "acceleratorTypes": lambda: _accelerator_types(cloud.root),
+        }
+        return computed[kind]() if kind in computed else cloud.of_kind(kind)
+
+    def _page(self, request: Request, prefix: str, kind: str) -> tuple[dict[str, Json], str | None]:
+        rows = {path: row for path, row in self._rows(kind).items() if path.startswith(f"{prefix}/")}
+        return page(rows, request, self._cloud.page_size)
+
+    def _list(self, request: Request, parent: str, kind: str) -> Reply:
+        if kind == "resizeRequests":
+            self._cloud.find(parent)
+        rows, token = self._page(request, parent, kind)
+        body = {"kind": f"compute#{KINDS[kind]}List", "items": list(rows.values()), "nextPageToken": token}
+        return Reply(200, compact(body))
+
+    def _aggregate(self, request: Request, project: str, kind: str) -> Reply:
+        rows, token = self._page(request, project, kind)
+        dark = [f"zones/{zone}" for zone in sorted(self._cloud.unreachable_zones)]
+        scopes: Json = {}
+        for path, row in rows.items():
+            scope = "/".join(path.split("/")[2:-2])
+            if scope not in dark:
+                scopes.setdefault(scope, {kind: []})[kind].append(row)
+        for zone in catalogue.ZONES:
+            scopes.setdefault(f"zones/{zone}", {"warning": {"code": "NO_RESULTS_ON_PAGE", "message": "No results."}})
+        body = {"items": scopes, "nextPageToken": token, "unreachables": dark}
+        return Reply(200, compact({"kind": f"compute#{KINDS[kind]}AggregatedList", **body}))
+
+    def _get(self, _: Request, parent: str, kind: str, name: str) -> Reply:
+        path = f"{parent}/{kind}/{name}"
+        row = self._cloud.operations.view(path) if kind == "operations" else self._rows(kind).get(path)
+        if row is None:
+            raise not_found(path)
+        return Reply(200, row)
+
+    def _project(self, _: Request, path: str) -> Reply:
+        items = [{"key": key, "value": value} for key, value in self._cloud.project_metadata.items()]
+        metadata = compact({"kind": "compute#metadata", "items": items})
+        return Reply(200, {"kind": "compute#project", "name": path.split("/")[1], "commonInstanceMetadata": metadata})
+
+    def _host(self, _: Request, __: str) -> Reply:
+        host = self._cloud.host_project
+        return Reply(200, {"kind": "compute#project", "name": host, "xpnProjectStatus": "HOST"} if host else {})
+
+    def _region(self, _: Request, __: str, region: str) -> Reply:
+        if region not in catalogue.PRICE_LEVELS:
+            raise refusal(400, "invalid", f"Invalid value for field 'region': '{region}'. Unknown region.")
+        return Reply(
+            200, {"kind": "compute#region", "name": region, "quotas": self._cloud.capacity.quota_views(region)}
+        )
+
+    def _skus(self, request: Request, service: str) -> Reply:
+        rows, token = page(catalogue.skus(service), request, 10 * self._cloud.page_size)
+        return Reply(200, {"skus": list(rows.values()), "nextPageToken": token or ""})
+
+
+@cache
+def _machine_types(root: str) -> dict[str, Json]:
+    return {
+        f"{root}/zones/{zone}/machineTypes/{name}": compact(
+            {
+                "kind": "compute#machineType",
+                "name": name,
+                "zone": zone,
+                "guestCpus": one.cpus,
+                "memoryMb": int(one.memory_gib * 1024),
+                "isSharedCpu": name == "e2-medium",
+                "architecture": "ARM64" if one.is_arm else None,
+                "accelerators": one.gpu and [{"guestAcceleratorType": one.gpu, "guestAcceleratorCount": one.gpus}],
+                "bundledLocalSsds": {"partitionCount": one.local_ssds} if one.local_ssds else None,
+            }
+        )
+        for name, one in catalogue.MACHINE_TYPES.items()
+        for zone in one.zones
+    }
+
+
+@cache
+def _accelerator_types(root: str) -> dict[str, Json]:
+    cards = [(one.gpu, one.zones, 8) for one in catalogue.MACHINE_TYPES.values() if one.gpu]
+    cards += [(gpu, zones, max(counts)) for gpu, (zones, counts) in catalogue.ATTACHABLE.items()]
+    return {
+        f"{root}/zones/{zone}/acceleratorTypes/{gpu}": {
+            "kind": "compute#acceleratorType",
+            "name": gpu,
+            "zone": f"{LINK}{root}/zones/{zone}",
+            "maximumCardsPerInstance": most,
+        }
+        for gpu, zones, most in cards
+        for zone in zones
+    }

@@ -1,0 +1,93 @@
+"""Which machine types exist in which zones. The whole list is huge, so the request narrows it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ... import replies
+from ...errors import FleetError, Kind, printable
+from ...request import Request
+from .compute import Compute
+from .machines import ATTACHABLE, TPU_PREFIX, Shape, series_of
+from .names import CLOUD, Row
+from .operations import side_by_side
+
+_FIELDS = "guestCpus,memoryMb,accelerators,architecture,isSharedCpu,bundledLocalSsds/partitionCount,deprecated/state"
+_WITH_GPUS = r"(a[2-9]x?|g[2-9])-.*|n1-(standard|highmem)-[0-9]+"
+_WITHOUT_GPUS = r"(e2|n2|t2a)-(standard|highmem|highcpu)-[0-9]+"
+_CUSTOM = re.compile(r"(?:[a-z][0-9][a-z]?-)?custom-([0-9]{1,3})-([0-9]{3,7})(?:-ext)?")
+_FEWEST_CPUS_A_GPU = 4
+
+
+def asks_for_tpus(request: Request) -> list[bool]:
+    """For each kind of hardware that the request names, whether it is a TPU."""
+    named = [request.instance_type] if request.instance_type else [one.gpu.model for one in request.accelerators]
+    return [name.lower().startswith(TPU_PREFIX) for name in named]
+
+
+def machine_shapes(compute: Compute, request: Request) -> list[Shape]:
+    kind = (request.instance_type or "").lower()
+    wants_gpus = bool(request.accelerators) or not (request.name or kind)
+    if kind and not re.fullmatch(r"[a-z][a-z0-9-]{0,62}", kind):
+        raise _no_such_type(kind)
+    custom = _CUSTOM.fullmatch(kind)
+    families = [_WITH_GPUS] * wants_gpus + [_WITHOUT_GPUS] * (not request.accelerators)
+    # No list has custom types, but they are wherever their series is.
+    pattern = f"{series_of(kind)}-standard-4|{series_of(kind)}-standard-2" if custom else kind or "|".join(families)
+
+    def read(query: tuple[str, str, str]) -> list[Row]:
+        collection, fields, names = query
+        path = f"{compute.root}/{collection}"
+        return compute.everywhere("list machine types", path, fields, f'name eq "{names}"', may_be_partial=True)
+
+    queries = [("machineTypes", _FIELDS, pattern)]
+    if wants_gpus and (not kind or series_of(kind) == "n1"):
+        queries.append(("acceleratorTypes", "", "|".join(ATTACHABLE)))
+    types, *cards = side_by_side(read, queries)
+    shapes = [_shape(row) for row in types if not row.get("deprecated")]
+    if custom:
+        shapes = [Shape(kind, zone, int(custom[1]), int(custom[2]) / 1024) for zone in {one.zone for one in shapes}]
+    if kind and not shapes:
+        raise _no_such_type(kind)
+    attached = _with_attached_gpus(shapes, cards[0] if cards else [], request)
+    return [one for one in shapes if kind or one.series != "n1"] + attached
+
+
+def _shape(row: Row) -> Shape:
+    card = next(iter(replies.sections(row.get("accelerators"))), {})
+    return Shape(
+        row["name"],
+        row["scope"],
+        replies.number(row.get("guestCpus")),
+        round((replies.number(row.get("memoryMb")) or 0) / 1024, 2),
+        replies.words(card.get("guestAcceleratorType")),
+        int(replies.number(card.get("guestAcceleratorCount")) or 0),
+        int(replies.number(replies.section(row.get("bundledLocalSsds")).get("partitionCount")) or 0),
+        row.get("architecture") == "ARM64",
+        bool(row.get("isSharedCpu")),
+    )
+
+
+def _with_attached_gpus(shapes: list[Shape], cards: list[Row], request: Request) -> list[Shape]:
+    """For each zone, GPU and count, the smallest N1 machine that suits them and the request."""
+    hosts: dict[str, list[Shape]] = {}
+    for shape in sorted((one for one in shapes if one.series == "n1"), key=lambda one: (one.cpus, one.memory)):
+        wishes = ((request.cpus, shape.cpus), (request.memory, shape.memory))
+        if all(wish is None or wish.matches(actual or 0) for wish, actual in wishes):
+            hosts.setdefault(shape.zone, []).append(shape)
+    found = []
+    for card in cards:
+        for count, (most_cpus, most_memory) in ATTACHABLE.get(card["name"], {}).items():
+            fewest = 0 if request.cpus or request.instance_type else _FEWEST_CPUS_A_GPU * count
+            found += [
+                replace(host, gpu_type=card["name"], gpu_count=count)
+                for host in hosts.get(card["scope"], [])
+                if fewest <= (host.cpus or 0) <= most_cpus and (host.memory or 0) <= most_memory
+            ][:1]
+    return found
+
+
+def _no_such_type(kind: str) -> FleetError:
+    problem = f"instance_type {printable(kind)} is not on offer in any zone"
+    return FleetError(Kind.CAPACITY, problem, "Check its spelling.", cloud=CLOUD)

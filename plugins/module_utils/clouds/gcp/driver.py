@@ -1,0 +1,192 @@
+"""GCP as the engine sees it. Each job is handed to the part that knows VMs, TPUs, groups, disks or networks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from ... import settings
+from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
+from ...errors import Kind
+from ...marks import Mark
+from ...model import Image, Offer, Place, Resource, Unit
+from ...request import MAX_COUNT, Request
+from ...volumes import DISK_TIERS
+from . import choices, disks, fabric, facts, firewall, flex_start, images, names, objections, offers, reservations, tpus
+from .basis import Basis
+from .compute import Compute
+from .machines import NEED_PROPRIETARY_DRIVER
+from .operations import CONCURRENCY, side_by_side
+from .os_login import OsLogin
+from .prices import Prices
+from .refusals import OperationError
+from .session import Session
+from .vms import Vms
+
+T = TypeVar("T")
+
+
+def _joined(*reads: Callable[[], Sequence[T]]) -> list[T]:
+    return [one for found in side_by_side(lambda read: read(), reads) for one in found]
+
+
+class Gcp(Driver):
+    name = names.CLOUD
+    capabilities = Capabilities(
+        max_name_length=names.MAX_NAME_LENGTH,
+        stop=True,
+        stopped_billing=StoppedBilling.DISKS,
+        spot=True,
+        images=True,
+        makes_images=True,
+        disk_size=True,
+        disk_tiers=DISK_TIERS,
+        volumes=True,
+        labels=True,
+        fast_network=True,
+        ports=Ports.UPDATABLE,
+        private_network=True,
+        cloud_side_expiry=True,
+        rewritable_marks=True,
+        batch_size=MAX_COUNT,
+        concurrency=CONCURRENCY,
+    )
+
+    def __init__(self, session: Session, params: Mapping[str, Any]) -> None:
+        self._session, self._params, self._compute = session, params, Compute(session)
+        self._vms, self._flex_start = Vms(self._compute), flex_start.FlexStart(self._compute)
+        uses_tpus = settings.switch(params, "gcp_use_tpu_api", default=True)
+        self._tpus = tpus.Tpus(self._compute, is_in_use=uses_tpus)
+        self._prices, self._os_login = Prices(session), OsLogin(self._compute)
+        self.fingerprint, self.warnings = f"{session.fingerprint}{uses_tpus:d}", session.warnings
+
+    @cached_property
+    def _choices(self) -> choices.Choices:
+        """Read when first needed: a bad one must not block a teardown."""
+        return choices.parse(self._params)
+
+    def identities(self) -> tuple[str, ...]:
+        return (self._session.project,)
+
+    def units(self, cluster: str | None) -> list[Unit]:
+        found = _joined(partial(self._vms.units, cluster), partial(self._tpus.units, cluster))
+        return [unit for unit in found if cluster in (None, unit.mark.cluster)]
+
+    def skypilot_units(self) -> list[Unit]:
+        return _joined(self._vms.skypilot_units, self._tpus.skypilot_units)
+
+    def offers(self, request: Request) -> list[Offer]:
+        return offers.read(self._compute, self._tpus, self._prices, request, self._choices.over(request.inherited))
+
+    def objection(self, request: Request, offer: Offer) -> str | None:
+        return objections.objection(request, offer, self._session.clock.now())
+
+    def inherit(self, request: Request, model: Unit) -> Request:
+        return facts.inherit(request, model)
+
+    def mismatch(self, request: Request, unit: Unit) -> str | None:
+        has_rules = request.ports or request.allowed_cidrs is not None or request.ssh_cidrs is not None
+        if has_rules and facts.options(unit).get("manage_firewall") is False:
+            return "it was launched with gcp_manage_firewall false, so it has no rules for ports or address ranges"
+        return facts.mismatch(request, unit) or self._choices.mismatch(facts.options(unit))
+
+    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
+        if order is None:
+            return firewall.steps(self._compute, request, self._site_of(units[0])) if units else []
+        compute, basis, is_fast = self._compute, Basis.of(order.offer), request.network_tier == "best"
+        shape, is_new = basis.shape, not (units or request.inherited)
+        nics = fabric.nics(compute.project, request.name, shape.name, shape.zone) if is_fast else []
+        site = firewall.Site(
+            order.mark(0), basis.subnet.network if basis.choices.manage_firewall else None, nics, is_new
+        )
+        if is_new and shape.gpu_type and not (shape.tpu_type or basis.reservations or basis.choices.flex_start):
+            reservations.refuse_spent_quota(compute, shape, len(order.ranks))
+        if shape.gpu_type in NEED_PROPRIETARY_DRIVER and not request.image:
+            self._session.warn(f"the default image's driver may not run {shape.gpu_type}. If it fails, name an image.")
+        return [
+            *(self._os_login.steps(request.ssh_public_keys) if basis.choices.os_login else []),
+            *(fabric.steps(compute, order) if is_fast else []),
+            *firewall.steps(compute, request, site),
+            *disks.steps(compute, order),
+            *(self._flex_start.steps(order, partial(self._os_login_user, order)) if basis.choices.flex_start else []),
+        ]
+
+    def _site_of(self, unit: Unit) -> firewall.Site:
+        machine_type = unit.hardware.instance_type if unit.hardware else ""
+        is_fast = unit.details["facts"].get("network_tier") == "best" and machine_type in fabric.LAYOUTS
+        nics = (
+            fabric.nics(self._session.project, unit.mark.cluster, machine_type, str(unit.place.zone)) if is_fast else []
+        )
+        network = unit.details["network"] if facts.options(unit).get("manage_firewall", True) else None
+        return firewall.Site(replace(unit.mark, rank=0), network, nics, is_new=False)
+
+    def _os_login_user(self, order: Order) -> str | None:
+        return self._os_login.user() if Basis.of(order.offer).choices.os_login else None
+
+    def create(self, order: Order) -> Receipt:
+        basis, user = Basis.of(order.offer), self._os_login_user(order)
+        if basis.choices.flex_start:
+            return Receipt(operation=self._flex_start.create(order))
+        if basis.shape.tpu_type:
+            operation = self._tpus.create(order, user, order.request.wait_timeout or self.capabilities.wait_timeout)
+        else:
+            operation = self._vms.create(order, user)
+        return Receipt(operation=operation and partial(self._has_ended, operation))
+
+    def _has_ended(self, create: Operation) -> bool:
+        """One that throttling or a passing fault ended is over: the engine orders missing nodes again in a minute."""
+        try:
+            return create()
+        except OperationError as error:
+            if error.kind is not Kind.UNAVAILABLE:
+                raise
+            self._session.warn(f"{error.problem}.")
+        return True
+
+    def _keeper(self, unit: Unit) -> Vms | tpus.Tpus:
+        return self._tpus if unit.details.get("is_tpu") else self._vms
+
+    def terminate(self, unit: Unit) -> Operation | None:
+        return self._keeper(unit).terminate(unit)
+
+    def stop(self, unit: Unit) -> Operation | None:
+        return self._keeper(unit).stop(unit)
+
+    def start(self, unit: Unit) -> Operation | None:
+        return self._keeper(unit).start(unit)
+
+    def rewrite_mark(self, unit: Unit, mark: Mark) -> Operation | None:
+        return self._keeper(unit).rewrite_mark(unit, mark)
+
+    def groups(self, cluster: str | None) -> Sequence[Resource]:
+        return _joined(partial(self._flex_start.groups, cluster), partial(self._tpus.groups, cluster))
+
+    def resources(self, cluster: str | None) -> Sequence[Resource]:
+        compute = self._compute
+        reads: list[Callable[[Compute], Any]] = [
+            *(firewall.own_rules, firewall.host_rules),
+            *(fabric.resources, disks.resources, images.resources),
+        ]
+        own_rules, host_rules, networks, data, copies = side_by_side(lambda read: read(compute), reads)
+        found = [*data, *firewall.resources(compute.project, own_rules + host_rules, networks), *networks, *copies]
+        return [resource for resource in found if cluster in (None, resource.mark.cluster)]
+
+    def delete_resource(self, resource: Resource) -> Operation | None:
+        if resource.kind == flex_start.REQUEST:
+            return self._flex_start.cancel(resource)
+        if resource.kind == tpus.QUEUED_RESOURCE:
+            return self._tpus.dequeue(resource.cloud_id)
+        return self._compute.change(
+            f"remove the {resource.kind} {names.last(resource.cloud_id)}", "DELETE", resource.cloud_id
+        )
+
+    def images(self, name: str) -> list[Image]:
+        return images.named(self._compute, name)
+
+    def imaging(self, head: Unit, name: str, mark: Mark) -> Step:
+        return images.imaging(self._compute, head, name, mark)
+
+    def delete_image(self, image: Image) -> Operation | None:
+        return self._compute.change(f"remove the image {image.name}", "DELETE", image.cloud_id)

@@ -1,0 +1,95 @@
+"""Offers: the shapes that could suit a request, with their prices and all that a launch has to look up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ...model import Offer
+from ...request import Request
+from . import catalogue, disk_types, disks, images, os_login, prices, reservations, subnets
+from .basis import Basis
+from .choices import Choices
+from .compute import Compute
+from .images import BootImage
+from .machines import Shape
+from .names import place_of
+from .objections import objection
+from .operations import side_by_side
+from .prices import Prices
+from .tpus import Tpus
+
+
+def read(compute: Compute, tpus: Tpus, price_list: Prices, request: Request, choices: Choices) -> list[Offer]:
+    kinds = catalogue.asks_for_tpus(request)
+    wants_vms, is_launch = not (kinds and all(kinds)), bool(request.name)
+    may_reserve = wants_vms and not (request.spot or choices.flex_start)
+    reads: dict[str, tuple[object, Callable[[], Any]]] = {
+        "vms": (wants_vms, lambda: catalogue.machine_shapes(compute, request)),
+        "tpus": (any(kinds), lambda: tpus.shapes(request)),
+        "rates": (True, lambda: price_list.rates(with_tpus=any(kinds), must_be_fresh=bool(request.max_hourly_cost))),
+        "reservations": (
+            may_reserve,
+            lambda: reservations.read(compute, choices.reservations or (), are_inherited=bool(request.inherited)),
+        ),
+        "subnets": (is_launch, lambda: subnets.read(compute, choices)),
+        "disks": (request.volumes, lambda: disks.look_up(compute, request)),
+        "os_login": (is_launch and choices.os_login is None, lambda: os_login.is_projects_choice(compute)),
+    }
+    due = [name for name, (is_due, _) in reads.items() if is_due]
+    found = dict(zip(due, side_by_side(lambda name: reads[name][1](), due), strict=True))
+    choices = replace(choices, os_login=found.get("os_login", choices.os_login))
+    boot_images = _boot_images(compute, request, found.get("vms", []))
+    offers = []
+    for shape in (*found.get("vms", ()), *found.get("tpus", ())):
+        ssds = disk_types.local_ssds(shape, request.volumes)
+        near = [subnet for subnet in found.get("subnets", ()) if subnet.region == shape.region]
+        held = [one for one in found.get("reservations", ()) if one.holds(shape, ssds)]
+        basis = Basis(shape, choices, near, boot_images, found.get("disks", ()), held)
+        offers.append(_offer(request, basis, prices.hourly_cost(found["rates"], shape, ssds, spot=bool(request.spot))))
+    return _without_oversized(request, offers, compute.session.clock.now()) if is_launch else offers
+
+
+def _boot_images(compute: Compute, request: Request, shapes: list[Shape]) -> dict[str, BootImage]:
+    """A default image is looked up only to check a size against."""
+    fitting = (one for one in shapes if not request.hardware_mismatch(one.hardware(spot=bool(request.spot))))
+    defaults = sorted(set(map(images.default_path, fitting))) if request.disk_size else []
+    references = [request.image] if request.image and shapes else defaults
+    return dict(zip(references, side_by_side(lambda one: images.look_up(compute, one), references), strict=True))
+
+
+def needs_single_inserts(request: Request, basis: Basis) -> bool:
+    has_own_disks = any(not volume.is_read_only for volume in disks.network_volumes(request))
+    return has_own_disks or basis.image(request).saved_vm is not None
+
+
+def _offer(request: Request, basis: Basis, price: float | None) -> Offer:
+    shape, tpu = basis.shape, basis.shape.tpu_type
+    is_slice = bool(tpu and tpu.hosts > 1)
+    return Offer(
+        place_of(shape.zone),
+        shape.hardware(spot=bool(request.spot)),
+        price,
+        unit_size=tpu.hosts if tpu and is_slice else None,
+        details={"basis": basis},
+        fixes_count=is_slice,
+        reserved=basis.reserved,
+        self_destructs=basis.self_destructs,
+        batch_size=1 if tpu or needs_single_inserts(request, basis) else None,
+    )
+
+
+def _without_oversized(request: Request, offers: list[Offer], now: float) -> list[Offer]:
+    """Where no price tells them apart, a launch must get the smallest machine that will do, not the first by name."""
+    kept, served = [], set()
+    for offer in sorted(offers, key=lambda one: (one.hardware.cpus or 0, one.hardware.memory or 0)):
+        hardware = offer.hardware
+        need = (offer.place, hardware.gpu, hardware.gpu_count, hardware.is_arm)
+        if offer.hourly_cost is None and not offer.reserved and not request.hardware_mismatch(hardware):
+            if need in served:
+                continue
+            if not objection(request, offer, now):
+                served.add(need)
+        kept.append(offer)
+    return kept

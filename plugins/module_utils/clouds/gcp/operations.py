@@ -1,0 +1,80 @@
+"""Ways to combine the writes that GCP finishes later, and reads that do not depend on each other."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ...clock import Clock
+from ...driver import Operation
+from ...engine.run import in_parallel
+from ...errors import FleetError, Kind, OutcomeUnknownError, combined
+from .names import CLOUD
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONCURRENCY = 8
+SECONDS_BEFORE_ASKING = 30
+
+
+def side_by_side(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    listed = list(items)
+    if len(listed) < 2:
+        return list(map(call, listed))
+    results = in_parallel(call, listed, CONCURRENCY)
+    if errors := [one for one in results if isinstance(one, FleetError)]:
+        raise errors[0] if len({error.kind for error in errors}) == 1 else combined(errors)
+    return [one for one in results if not isinstance(one, FleetError)]
+
+
+def all_at_once(writes: Iterable[Callable[[], Operation | None]]) -> Operation:
+    left = [operation for operation in side_by_side(lambda write: write(), writes) if operation]
+
+    def is_done() -> bool:
+        while left and left[-1]():
+            left.pop()
+        return not left
+
+    return is_done
+
+
+def in_turn(first: Operation | None, write: Callable[[], Operation | None]) -> Operation:
+    """The second write goes out when the first is done."""
+    second: list[Operation | None] = []
+
+    def is_done() -> bool:
+        if not second and (first is None or first()):
+            second.append(write())
+        return bool(second) and (second[0] is None or second[0]())
+
+    return is_done
+
+
+def asked_late(operation: Operation | None, clock: Clock) -> Operation | None:
+    """For a change that listings show. Only one that takes long is worth a request for each node."""
+    due = clock.now() + SECONDS_BEFORE_ASKING
+    return operation and (lambda: clock.now() >= due and operation())
+
+
+class RequestIds:
+    """A create keeps its id until it gets an answer. One made from the name would replay old answers for ever."""
+
+    def __init__(self) -> None:
+        self._unanswered: dict[object, str] = {}
+
+    @contextmanager
+    def of(self, create: object) -> Iterator[str]:
+        request_id = self._unanswered.pop(create, None) or str(uuid.uuid4())
+        try:
+            yield request_id
+        except OutcomeUnknownError:
+            self._unanswered[create] = request_id
+            raise
+
+
+def unreachable(action: str, places: Iterable[object]) -> FleetError:
+    problem = f"could not {action}: GCP cannot reach {', '.join(f'{place!s:.40}' for place in places)}"
+    return FleetError(Kind.UNAVAILABLE, problem, "Check Google's status page, then run again.", cloud=CLOUD)

@@ -1,0 +1,109 @@
+"""Sorting Google's errors, of HTTP replies and of operations, by reason first and by status last."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+from ... import replies
+from ...errors import FleetError, Kind, Scope, printable
+from ...transport import Refusal, usual_kind
+from .names import CLOUD
+
+API_IS_OFF = "SERVICE_DISABLED"
+TOO_FEW_VMS = "VM_MIN_COUNT_NOT_REACHED"
+
+# Rate limits come as 403, as quota and missing rights do. What is not ready needs the same patience.
+_THROTTLING = {
+    *("rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED", "RESOURCE_OPERATION_RATE_EXCEEDED"),
+    *("resourceNotReady", "RESOURCE_NOT_READY"),
+}
+_REASONS = {
+    Kind.QUOTA: {"quotaExceeded", "QUOTA_EXCEEDED", "REGION_QUOTA_EXCEEDED", "QuotaFailure"},
+    Kind.CAPACITY: {
+        *("insufficientCapacity", "RESOURCE_AVAILABILITY"),
+        *("ZONE_RESOURCE_POOL_EXHAUSTED", "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS"),
+    },
+    Kind.AUTH: {"accessNotConfigured", API_IS_OFF, "IAM_PERMISSION_DENIED", "SERVICE_ACCOUNT_ACCESS_DENIED"},
+    Kind.CONFLICT: {
+        *("alreadyExists", "RESOURCE_ALREADY_EXISTS"),
+        *("resourceInUseByAnotherResource", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE"),
+    },
+    Kind.UNAVAILABLE: {"backendError", "internalError", "INTERNAL_ERROR"},
+}
+# These come under the codes of a bad request.
+_NO_ROOM = ("does not exist in zone", "no more capacity", "have sufficient resources", "have enough resources")
+_CONSTRAINTS = {
+    "constraints/compute.requireOsLogin": ("Set gcp_os_login to true.", None),
+    "constraints/compute.vmExternalIpAccess": ("Set gcp_public_ip to false, and use a jump host.", None),
+    "constraints/gcp.resourceLocations": ("Name a region that the organisation allows.", Scope.REGION),
+}
+_NEXT_STEPS = {
+    Kind.QUOTA: "Ask Google to raise the quota.",
+    Kind.CAPACITY: "Try later, or another zone or GPU.",
+    Kind.AUTH: "Check the credentials, their roles, and that the API is enabled.",
+    Kind.UNAVAILABLE: "Run again.",
+}
+# The gRPC codes of TPU operations that are no bad request. 4 is a queue's deadline, 9 a full reservation.
+_RPC_KINDS = {
+    **dict.fromkeys((4, 8, 9, 10), Kind.CAPACITY),
+    **dict.fromkeys((7, 16), Kind.AUTH),
+    **dict.fromkeys((2, 13, 14), Kind.UNAVAILABLE),
+}
+
+
+class OperationError(FleetError):
+    """An operation has ended, and failed."""
+
+    reasons: Set[str] = frozenset()
+
+
+def _sort(reasons: Set[str], message: str, otherwise: Kind) -> Refusal:
+    code = API_IS_OFF if reasons & {API_IS_OFF, "accessNotConfigured"} else min(reasons, default=None)
+    if reasons & _THROTTLING:
+        return Refusal(Kind.UNAVAILABLE, message, is_throttling=True, code=code)
+    for constraint, (next_step, scope) in _CONSTRAINTS.items():
+        if constraint in message:
+            return Refusal(Kind.INVALID, message, scope, next_step=next_step)
+    kind = next((kind for kind, known in _REASONS.items() if reasons & known), None)
+    kind = kind or (Kind.CAPACITY if any(words in message for words in _NO_ROOM) else otherwise)
+    is_global = kind is Kind.QUOTA and ("globally" in message or "GPUS_ALL_REGIONS" in message)
+    return Refusal(kind, message, Scope.CLOUD if is_global else None, code=code, next_step=_NEXT_STEPS.get(kind))
+
+
+def _reasons(error: Mapping[str, Any]) -> set[str]:
+    details = replies.sections(error.get("details"))
+    named = {str(one["reason"]) for one in (*replies.sections(error.get("errors")), *details) if "reason" in one}
+    return named | {"QuotaFailure" for one in details if str(one.get("@type")).endswith("QuotaFailure")}
+
+
+def of_reply(status: int, body: Any) -> Refusal:
+    return _sort(_reasons(body["error"]), body["error"]["message"].strip(), usual_kind(status))
+
+
+def of_login(status: int, body: Any) -> Refusal:
+    kind = Kind.UNAVAILABLE if usual_kind(status) is Kind.UNAVAILABLE else Kind.AUTH
+    message = body.get("error_description") or body.get("error") or "the reply gives no reason"
+    return Refusal(kind, str(message), next_step="Check the credentials and this machine's clock, or log in again.")
+
+
+def of_operation(action: str, errors: Sequence[Mapping[str, Any]], status: int | None = None) -> OperationError:
+    causes = [error for error in errors if error.get("code") != TOO_FEW_VMS]
+    message = " ".join(dict.fromkeys(str(one.get("message") or one.get("code")) for one in causes or errors))
+    reasons = {str(one.get("code")) for one in causes or errors}
+    otherwise = Kind.CAPACITY if reasons == {TOO_FEW_VMS} else usual_kind(status or 400)
+    return _ended(action, _sort(reasons, message, otherwise), reasons)
+
+
+def of_tpu_operation(action: str, error: Mapping[str, Any]) -> OperationError:
+    message, reasons = str(error.get("message") or "it gives no reason"), _reasons(error)
+    otherwise = Kind.CAPACITY if "preempted" in message.lower() else _RPC_KINDS.get(error.get("code", 2), Kind.INVALID)
+    return _ended(action, _sort(reasons, message, otherwise), reasons)
+
+
+def _ended(action: str, refusal: Refusal, reasons: Set[str]) -> OperationError:
+    problem = f"could not {action}: {printable(refusal.message)}"
+    next_step = refusal.next_step or "Check the options against GCP's rules."
+    error = OperationError(refusal.kind, problem, next_step, cloud=CLOUD, scope=refusal.scope)
+    error.reasons = reasons
+    return error

@@ -1,0 +1,88 @@
+"""The project's reservations, and its quota for GPUs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ... import replies
+from ...errors import FleetError, Kind, invalid
+from .compute import Compute
+from .machines import Shape
+from .names import CLOUD, Row, last
+
+_FIELDS = "status,specificReservation,specificReservationRequired,deploymentType"
+
+
+@dataclass(frozen=True)
+class Reservation:
+    reference: str | None  # For one that a VM must name. The others are taken unasked.
+    zone: str
+    machine_type: str
+    gpus: tuple[str | None, int]
+    local_ssds: int
+    free: int
+    is_dense: bool
+
+    def holds(self, shape: Shape, local_ssds: int) -> bool:
+        has_parts = shape.series != "n1" or self.gpus == (shape.gpu_type, shape.gpu_count)
+        has_ssds = bool(shape.bundled_ssds) or self.local_ssds == local_ssds
+        return (self.zone, self.machine_type) == (shape.zone, shape.name) and has_parts and has_ssds
+
+
+def read(compute: Compute, named: tuple[str, ...], *, are_inherited: bool) -> list[Reservation]:
+    """The open ones, and those of the others that are named: the rest may be another team's."""
+    wanted = {name if "/" in name else f"{compute.root}/reservations/{name}": name for name in named}
+    found, seen = [], set()
+    for root in dict.fromkeys([compute.root, *(path.rsplit("/", 2)[0] for path in wanted)]):
+        for row in _rows(compute, root, is_needed=bool(named)):
+            path, is_specific = f"{root}/reservations/{row['name']}", row.get("specificReservationRequired")
+            seen.add(path)
+            if row.get("status") == "READY" and (path in wanted or (root == compute.root and not is_specific)):
+                found.append(_reservation(row, wanted[path] if is_specific else None))
+    if (missing := sorted(wanted.keys() - seen)) and not are_inherited:
+        raise invalid(f"gcp_reservations: there is no reservation {wanted[missing[0]]}", "Check the name.")
+    return found
+
+
+def _rows(compute: Compute, root: str, *, is_needed: bool) -> list[Row]:
+    try:
+        return compute.everywhere("list reservations", f"{root}/reservations", _FIELDS, may_be_partial=True)
+    except FleetError as error:
+        if is_needed or error.kind is not Kind.AUTH:
+            raise
+        compute.session.warn(f"offers do not show reservations: {error.problem}.")
+        return []
+
+
+def _reservation(row: Row, reference: str | None) -> Reservation:
+    details = replies.section(row.get("specificReservation"))
+    machine = replies.section(details.get("instanceProperties"))
+    card = next(iter(replies.sections(machine.get("guestAccelerators"))), {})
+    count, in_use = (int(replies.number(details.get(field)) or 0) for field in ("count", "inUseCount"))
+    return Reservation(
+        reference,
+        row["scope"],
+        last(machine.get("machineType")),
+        (last(card.get("acceleratorType")) if card else None, int(replies.number(card.get("acceleratorCount")) or 0)),
+        len(replies.sections(machine.get("localSsds"))),
+        max(0, count - in_use),
+        row.get("deploymentType") == "DENSE",
+    )
+
+
+def refuse_spent_quota(compute: Compute, shape: Shape, nodes: int) -> None:
+    """Spares a region the rules and networks of a launch that it cannot take. Newer GPUs have no such metric."""
+    metric = f"{shape.gpu_type}_GPUS".upper().replace("-TESLA", "").replace("-", "_")
+    quotas = replies.sections(
+        compute.get("read quotas", f"{compute.root}/regions/{shape.region}", "quotas").get("quotas")
+    )
+    free = {
+        one.get("metric"): (replies.number(one.get("limit")) or 0) - (replies.number(one.get("usage")) or 0)
+        for one in quotas
+        if one.get("limit") != -1
+    }
+    # Spot VMs and those with a short run limit may draw on either.
+    most, needed = max(free.get(metric, float("inf")), free.get(f"PREEMPTIBLE_{metric}", 0)), nodes * shape.gpu_count
+    if most < needed:
+        problem = f"the quota {metric} in {shape.region} has room for {most:g} more, and {needed} are needed"
+        raise FleetError(Kind.QUOTA, problem, "Ask Google to raise the quota.", cloud=CLOUD)

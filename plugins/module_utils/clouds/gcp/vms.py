@@ -1,0 +1,124 @@
+"""Compute Engine's VMs: listing them, and every write to one."""
+
+from __future__ import annotations
+
+from http import HTTPStatus
+
+from ... import replies, skypilot
+from ...driver import Operation, Order
+from ...errors import FleetError, Kind
+from ...marks import Mark
+from ...model import Unit
+from ...transport import RefusedError
+from . import facts, names, units
+from .basis import Basis
+from .compute import Compute
+from .offers import needs_single_inserts
+from .operations import asked_late, in_turn
+from .refusals import OperationError
+from .vm_orders import VmOrder, deletion_at
+
+
+class Vms:
+    def __init__(self, compute: Compute) -> None:
+        self._compute, self._session = compute, compute.session
+        self._starts: dict[str, Operation | None] = {}
+
+    def _rows(self, where: str) -> list[names.Row]:
+        return self._compute.everywhere("list nodes", f"{self._compute.root}/instances", units.VM_FIELDS, where)
+
+    def units(self, cluster: str | None) -> list[Unit]:
+        rows = self._rows(f'labels.{names.CLUSTER_LABEL}="{cluster}"' if cluster else f"labels.{names.CLUSTER_LABEL}:*")
+        return [units.of_vm(row, mark) for row in rows if (mark := names.node_mark(row["name"], row.get("labels")))]
+
+    def skypilot_units(self) -> list[Unit]:
+        return [
+            units.of_vm(row, mark, names.SKYPILOT_USER)
+            for row in self._rows("labels.ray-cluster-name:*")
+            if (mark := skypilot.mark_from_labels(row.get("labels"), replies.moment(row.get("creationTimestamp"))))
+        ]
+
+    def create(self, order: Order, os_login_user: str | None) -> Operation | None:
+        compute, basis = self._compute, Basis.of(order.offer)
+        path, action = f"{compute.root}/zones/{basis.shape.zone}/instances", f"create {basis.shape.name} nodes"
+        new = tuple(names.node_name(order.mark(rank)) for rank in order.ranks)
+        if needs_single_inserts(order.request, basis):
+            (rank,) = order.ranks
+            operation = compute.create(action, path, VmOrder(compute, order, os_login_user, rank).body(), new)
+        else:
+            body = {
+                "count": str(len(new)),
+                "minCount": str(len(new)),
+                "perInstanceProperties": {name: {} for name in new},
+                "instanceProperties": VmOrder(compute, order, os_login_user).body(),
+            }
+            operation = compute.create(action, f"{path}/bulkInsert", body, new)
+        return operation and _unless_deleted(operation)
+
+    def terminate(self, unit: Unit) -> Operation | None:
+        action, path = f"remove {unit.node_names[0]}", unit.details["path"]
+        if group := unit.details["group"]:
+            # The group must learn of it, or it would count the VM as lost.
+            members = f"{path.rsplit('/', 2)[0]}/instanceGroupManagers/{group}/deleteInstances"
+            try:
+                return self._late(self._compute.write(action, "POST", members, {"instances": [path]}))
+            except RefusedError as error:
+                if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.BAD_REQUEST):
+                    raise
+        return self._late(self._compute.change(action, "DELETE", path))
+
+    def stop(self, unit: Unit) -> Operation | None:
+        if any(mount.volume.type == "instance" for mount in unit.mounts):
+            self._session.warn("stopping a node erases its local SSDs.")
+        if unit.self_destructs:
+            self._session.warn("it deletes only running VMs at their expiry. Stopped ones wait for reap or down.")
+        query = {"discardLocalSsd": "true"} if unit.details["has_local_ssds"] else {}
+        action = f"stop {unit.node_names[0]}"
+        return self._late(self._compute.change(action, "POST", f"{unit.details['path']}/stop", **query))
+
+    def start(self, unit: Unit) -> Operation | None:
+        """A VM that finds no room falls back to stopped, and only the earlier operation tells why."""
+        try:
+            if earlier := self._starts.get(unit.cloud_id):
+                earlier()
+        except FleetError as error:
+            if error.kind is not Kind.UNAVAILABLE:
+                raise
+        path = f"{unit.details['path']}/{'resume' if unit.cloud_state == 'SUSPENDED' else 'start'}"
+        self._starts[unit.cloud_id] = self._compute.change(f"start {unit.node_names[0]}", "POST", path)
+        return self._starts[unit.cloud_id]
+
+    def rewrite_mark(self, unit: Unit, mark: Mark) -> Operation | None:
+        """GCP's own date moves first: a run that dies in between must not leave a label that promises more."""
+        action, path = f"move the expiry of {unit.node_names[0]}", unit.details["path"]
+        scheduling, labels = unit.details["scheduling"], names.relabelled(unit, mark)
+
+        def set_labels() -> Operation | None:
+            body = {"labels": labels, "labelFingerprint": unit.details["label_fingerprint"]}
+            return self._compute.change(action, "POST", f"{path}/setLabels", body)
+
+        if "terminationTime" in scheduling and mark.expires_at:
+            moved = {**scheduling, **deletion_at(mark.expires_at)}
+            return in_turn(self._compute.change(action, "POST", f"{path}/setScheduling", moved), set_labels)
+        if facts.options(unit).get("flex_start"):
+            self._session.warn("flex-start VMs are deleted 7 days after they started, whatever their expiry.")
+        return set_labels()
+
+    def _late(self, operation: Operation | None) -> Operation | None:
+        return asked_late(operation, self._session.clock)
+
+
+def _unless_deleted(operation: Operation) -> Operation:
+    """A VM that is deleted while it starts fails its insert. Listings tell the engine all that it needs of that."""
+
+    def is_done() -> bool:
+        try:
+            return operation()
+        except OperationError as error:
+            if not (
+                error.reasons <= {"RESOURCE_NOT_FOUND", "UNSUPPORTED_OPERATION"} and "/instances/" in error.problem
+            ):
+                raise
+        return True
+
+    return is_done
