@@ -8,7 +8,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils.reports import dollars
+from ..plugin_utils.formatting import dollars
 
 Json = Mapping[str, Any]
 

@@ -10,8 +10,8 @@ from ansible.errors import AnsibleError
 
 from ..module_utils.errors import FleetError, Kind, invalid, printable
 from ..module_utils.node.job.store import LIVE_STATES
+from ..plugin_utils.formatting import table
 from ..plugin_utils.job.step import Json, NodeTroubleError, Step
-from ..plugin_utils.reports import table
 
 # Bytes of earlier output to show, on attaching to a job and while following it.
 BACKLOG_ON_ATTACHING, BACKLOG = 1 << 17, 1 << 22

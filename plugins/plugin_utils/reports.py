@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Callable, Sequence
 
@@ -55,9 +54,4 @@ def outcome(result: Json, planned: bool) -> list[str]:
     return [title, *node_table(cluster), f"Cost:     {cost}", f"Expires:  {expiry(cluster)}"]
 
 
-def job(host: str, result: Json) -> list[str]:
-    uncoloured = (re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", line).expandtabs() for line in result["stdout_lines"])
-    return [f"[{host}] {''.join(filter(str.isprintable, line))}" for line in uncoloured]
-
-
-REPORTS: dict[str, Callable[..., list[str]]] = {report.__name__: report for report in (up, unfinished, outcome, job)}
+REPORTS: dict[str, Callable[..., list[str]]] = {report.__name__: report for report in (up, unfinished, outcome)}
