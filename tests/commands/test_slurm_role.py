@@ -86,11 +86,11 @@ def test_two_clusters_of_our_own_hosts_and_clear_failures(full):
         "crew": {"hosts": {"abe.example.org": own(worker, "Lab A")}},
     }
     names = {f"{role}_{kind}_group": group for role in ("mesh", "slurm") for kind, group in GROUPS.items()}
-    roles = ["gpufleet.cloud.mesh", "gpufleet.cloud.slurm"]
-    play = full.write("play.yml", [{"hosts": "all", "gather_facts": False, "vars": names, "roles": roles}])
+    roles, variables = ["gpufleet.cloud.mesh", "gpufleet.cloud.slurm"], names | {"ansible_pipelining": True}
+    play = full.write("play.yml", [{"hosts": "all", "gather_facts": False, "vars": variables, "roles": roles}])
 
-    def form(*flags, ok=True, **variables):
-        return full.playbook(play, "-i", full.write("hosts.yml", groups), *flags, ok=ok, **variables)
+    def form(*flags, ok=True, **extra):
+        return full.playbook(play, "-i", full.write("hosts.yml", groups), *flags, ok=ok, **extra)
 
     assert 0 not in changed_counts(form("--check")).values()
     full.ssh(head, "! ls /etc/gpufleet /etc/wireguard /etc/slurm ~/.ssh/gpufleet_cluster 2>/dev/null | grep .")
@@ -99,7 +99,7 @@ def test_two_clusters_of_our_own_hosts_and_clear_failures(full):
     full.ssh(loner, "sudo rm /dev/nvidia1")
     output = form(ok=False, mesh_reach_timeout=1)
     assert "zed.example.org: no WireGuard handshake with 1 peer(s): abe.example.org" in output
-    assert "solo: nvidia-smi sees 2 GPUs, but only 1 of the device files" in output
+    assert "solo: nvidia-smi sees 2 GPUs, but only 1 of the device files" in output, output
 
     full.ssh(loner, "sudo sh -c 'ln -s null /dev/nvidia1; mkdir /etc/slurm; echo ClusterName=x >/etc/slurm/slurm.conf'")
     assert "solo: /etc/slurm/slurm.conf belongs to another Slurm" in form(ok=False, mesh_port=4500)

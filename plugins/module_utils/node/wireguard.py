@@ -39,10 +39,8 @@ TimeoutStartSec=30
 WantedBy=multi-user.target
 """
 IN_KERNEL = f"Type=oneshot\nRemainAfterExit=yes\nExecStart=ip link add {INTERFACE} type wireguard"
-IN_USER_SPACE = (
-    f"ExecStart={{program}} --foreground {INTERFACE}\n"
-    f"ExecStartPost=sh -c 'until wg show {INTERFACE} >/dev/null 2>&1; do sleep 0.1; done'"
-)
+# It forks once the interface and its control socket are there.
+IN_USER_SPACE = f"Type=forking\nExecStart={{program}} {INTERFACE}"
 # Keeps a NAT's mapping alive.
 KEEPALIVE_SECONDS = 25
 
