@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.errors import printable
-from ..reports import table
+from ..formatting import table
 from .diagnosis import Problem, names
 from .patients import Patient
 
