@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check 
 SANDBOX := $(BIN)/python extensions/sandbox
 NODES ?= auto
 
-.PHONY: demo sandbox test quick lint pytest molecule system-packages image
+.PHONY: demo sandbox test quick lint pytest molecule docs bench system-packages image
 .NOTPARALLEL:
 
 # The cheapest offer gets 16 GPUs, so that it runs out after two of the three nodes.
@@ -19,7 +19,7 @@ demo: .venv/.runtime system-packages
 sandbox: .venv/.runtime system-packages
 	@PS1='sandbox$$ ' $(SANDBOX) run --nodes $(NODES) -- bash --noprofile --norc
 
-test: lint molecule pytest
+test: lint pytest
 
 quick: .venv/.development
 	$(BIN)/ruff check
@@ -29,17 +29,20 @@ quick: .venv/.development
 lint: .venv/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy --package ansible_collections.gpufleet.cloud.plugins --package gpufleet_sandbox
+	$(BIN)/mypy --package ansible_collections.gpufleet.cloud.plugins --package gpufleet_sandbox --package benchmarks --package scripts
 	$(BIN)/ansible-lint --offline
 
 pytest: .venv/.development image
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-molecule: .venv/.development system-packages
-	@if $(SANDBOX) prepare --with-torch; then \
-		ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/collections" $(SANDBOX) run --nodes full -- \
-			sh -c 'cd extensions && exec ../tests/guard/guarded molecule test'; \
-	else echo "SKIPPED: Molecule, which needs full nodes."; [ "$$CI" != true ]; fi
+molecule: .venv/.development image
+	$(BIN)/pytest tests/commands/test_molecule.py
+
+docs: .venv/.runtime
+	PYTHONPATH=collections $(BIN)/python scripts/capability_tables.py
+
+bench: .venv/.runtime image
+	PYTHONPATH=extensions/sandbox $(BIN)/python -m benchmarks $(CASES)
 
 image: .venv/.runtime system-packages
 	@$(SANDBOX) prepare --with-torch || { echo "SKIPPED: the tests on full nodes."; [ "$$CI" != true ]; }

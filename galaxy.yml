@@ -26,6 +26,7 @@ build_ignore:
   - .yamllint
   - Makefile
   - ansible.cfg
+  - benchmarks
   - collections
   - constraints.txt
   - gpufleet.yml

@@ -3,6 +3,7 @@
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils import idleness
+from profiles import PROFILES
 from world import LIST, writes
 
 H100 = {"accelerators": "H100-SXM:8"}
@@ -46,13 +47,14 @@ def test_what_a_launch_in_progress_has_made_is_spared_and_a_dead_ones_is_not(on)
     assert (on.reap()["changed"], on.extras(), on.describe()["leftovers"]) == (bool(made), [], [])
 
 
+@pytest.mark.parametrize(
+    "on", [name for name, profile in PROFILES.items() if profile.expiry_enforced_by == "reaper"], indirect=True
+)
 def test_a_mark_of_a_newer_format_is_not_reaped(on):
     on.up(count=1, ttl="1h")
     (record,) = on.billing()
     on.profile.raise_mark_format(on.emulator, record)
     on.emulator.requests.clear()
-    launch_time = on.clock.now()
-    on.emulator.now = lambda: launch_time  # A cloud that enforces the date must not get there first.
     on.clock.sleep(2 * 3600)
     result = on.reap()
     assert (on.writes(), result["errors"], "newer" in result["warnings"]) == ([], [], True)

@@ -1,0 +1,32 @@
+"""Whole commands against the sandbox, each beside its baseline. Run it as `make bench`, on an idle machine."""
+
+from __future__ import annotations
+
+import argparse
+
+from . import inventory, lifecycle, nodes
+
+CASES = {
+    "skypilot": lifecycle.against_skypilot,
+    "clouds": lifecycle.against_the_floor,
+    "growth": lifecycle.growth,
+    "inventory": inventory.against_a_static_file,
+    "five-clouds": inventory.five_clouds,
+    "up": nodes.up_against_a_script,
+    "node-role": nodes.node_role_growth,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"some of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--runs", type=int, default=3, help="of each command; the median is shown (default 3)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"there is no case {', '.join(sorted(unknown))}")
+    print(f"{'':<44}{'seconds':>9}{'requests':>10}{'MiB':>7}  against the baseline")
+    for name in arguments.cases or CASES:
+        CASES[name](arguments.runs)
+
+
+main()

@@ -1,0 +1,95 @@
+"""Running a command in a sandbox, and taking its time, requests and peak memory."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpufleet_sandbox import sandbox
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    requests: int
+    mib: float  # Of the largest process.
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        statistics.median_high(cost.requests for cost in costs),
+        statistics.median(cost.mib for cost in costs),
+    )
+
+
+def show(name: str, cost: Cost, verdict: str = "") -> None:
+    print(f"{name:<44}{cost.seconds:>9.2f}{cost.requests:>10}{cost.mib:>7.0f}  {verdict}", flush=True)
+
+
+class Bench:
+    def __init__(self, running: sandbox.Sandbox) -> None:
+        self.clouds = running.clouds
+        self.home = Path(running.environment["HOME"])
+        self.environment = dict(running.environment)
+        # As on a user's machine, Python may keep what it has compiled.
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def slow_down(self, request_seconds: float, boot_seconds: float = 0) -> None:
+        for cloud in self.clouds.values():
+            cloud.before_request = lambda __: time.sleep(request_seconds)
+            cloud.boot_seconds = boot_seconds
+
+    def run(self, *command: object) -> Cost:
+        for cloud in self.clouds.values():
+            cloud.requests.clear()
+        with tempfile.TemporaryFile("w+") as output:
+            started = time.monotonic()
+            process = subprocess.Popen(
+                list(map(str, command)),
+                cwd=ROOT,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            __, status, usage = os.wait4(process.pid, 0)
+            seconds, process.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
+            if process.returncode:
+                output.seek(0)
+                raise SystemExit(f"{command[0]} failed:\n{output.read()[-3000:]}")
+        return Cost(seconds, sum(len(cloud.requests) for cloud in self.clouds.values()), usage.ru_maxrss / 1024)
+
+    def write(self, name: str, content: object) -> Path:
+        (self.home / name).write_text(json.dumps(content))
+        return self.home / name
+
+    def tasks(self, *tasks: Mapping[str, Any]) -> Cost:
+        play = {"hosts": "localhost", "gather_facts": False, "tasks": tasks}
+        return self.run("ansible-playbook", self.write("play.yml", [play]))
+
+    def cluster(self, **options: object) -> Cost:
+        return self.tasks({"gpufleet.cloud.cluster": {"name": "bench", **options}})
+
+    def nodes(self) -> int:
+        return sum(record.size for cloud in self.clouds.values() for record in cloud.billing())
+
+
+@contextlib.contextmanager
+def open_bench(*clouds: str, kind: str = "records") -> Iterator[Bench]:
+    with sandbox.start(kind, names=clouds) as running:
+        for cloud in running.clouds.values():
+            cloud.stock = dict.fromkeys(cloud.stock, 100_000)
+            cloud.boot_seconds = 0
+        yield Bench(running)

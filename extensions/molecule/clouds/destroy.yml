@@ -1,0 +1,11 @@
+---
+- name: Give the clusters back
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Remove each
+      gpufleet.cloud.cluster:
+        name: on-{{ item }}
+        clouds: ["{{ item }}"]
+        state: absent
+      loop: [gcp, oci, cudo, fluidstack]

@@ -1,0 +1,3 @@
+---
+plugin: gpufleet.cloud.nodes
+clouds: [gcp, oci, cudo]
