@@ -18,6 +18,7 @@ _WITH_GPUS = r"(a[2-9]x?|g[2-9])-.*|n1-(standard|highmem)-[0-9]+"
 _WITHOUT_GPUS = r"(e2|n2|t2a)-(standard|highmem|highcpu)-[0-9]+"
 _CUSTOM = re.compile(r"(?:[a-z][0-9][a-z]?-)?custom-([0-9]{1,3})-([0-9]{3,7})(?:-ext)?")
 _FEWEST_CPUS_A_GPU = 4
+_RETIRED = ("OBSOLETE", "DELETED")
 
 
 def asks_for_tpus(request: Request) -> list[bool]:
@@ -45,7 +46,7 @@ def machine_shapes(compute: Compute, request: Request) -> list[Shape]:
     if wants_gpus and (not kind or series_of(kind) == "n1"):
         queries.append(("acceleratorTypes", "", "|".join(ATTACHABLE)))
     types, *cards = side_by_side(read, queries)
-    shapes = [_shape(row) for row in types if not row.get("deprecated")]
+    shapes = [_shape(row) for row in types if replies.section(row.get("deprecated")).get("state") not in _RETIRED]
     if custom:
         shapes = [Shape(kind, zone, int(custom[1]), int(custom[2]) / 1024) for zone in {one.zone for one in shapes}]
     if kind and not shapes:

@@ -71,7 +71,9 @@ class Compute:
                 for row in replies.rows(part.get(kind, []))
             ]
 
-        mask = f"unreachables,items/*/warning/code,items/*/{kind}({f'name,{fields}'.rstrip(',')})"
+        # A mask may name only fields that exist, and the list of templates lacks this one.
+        mask = "" if kind == "instanceTemplates" else "unreachables,"
+        mask += f"items/*/warning/code,items/*/{kind}({f'name,{fields}'.rstrip(',')})"
         return self._pages(action, f"{root}/aggregated/{kind}", mask, where, read)
 
     def _pages(

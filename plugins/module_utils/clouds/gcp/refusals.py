@@ -91,7 +91,8 @@ def of_operation(action: str, errors: Sequence[Mapping[str, Any]], status: int |
     causes = [error for error in errors if error.get("code") != TOO_FEW_VMS]
     message = " ".join(dict.fromkeys(str(one.get("message") or one.get("code")) for one in causes or errors))
     reasons = {str(one.get("code")) for one in causes or errors}
-    otherwise = Kind.CAPACITY if reasons == {TOO_FEW_VMS} else usual_kind(status or 400)
+    # The status of a bulk insert is that of its lack of VMs, whatever the cause.
+    otherwise = usual_kind(status or 400) if causes == list(errors) else Kind.INVALID if causes else Kind.CAPACITY
     return _ended(action, _sort(reasons, message, otherwise), reasons)
 
 

@@ -82,7 +82,7 @@ class Reading:
                 scopes.setdefault(scope, {kind: []})[kind].append(row)
         for zone in catalogue.ZONES:
             scopes.setdefault(f"zones/{zone}", {"warning": {"code": "NO_RESULTS_ON_PAGE", "message": "No results."}})
-        body = {"items": scopes, "nextPageToken": token, "unreachables": dark}
+        body = {"items": scopes, "nextPageToken": token, "unreachables": None if kind == "instanceTemplates" else dark}
         return Reply(200, compact({"kind": f"compute#{KINDS[kind]}AggregatedList", **body}))
 
     def _get(self, _: Request, parent: str, kind: str, name: str) -> Reply:
