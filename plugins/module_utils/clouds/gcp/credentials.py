@@ -48,7 +48,7 @@ class Credentials:
 def find(params: Mapping[str, Any]) -> Credentials | None:
     asked = settings.find(params, "gcp_auth_kind", "GCP_AUTH_KIND")
     kinds = ("application", "serviceaccount", "accesstoken", "machineaccount")
-    kind = asked and values.choice("gcp_auth_kind", asked.value, kinds)
+    kind = values.choice("gcp_auth_kind", asked.value, kinds) if asked else None
     # A variable that was set for other tools does not outrank a credential in the task itself.
     is_outranked = not params.get("gcp_auth_kind") and any(params.get(one) for one in (_FILE, _CONTENTS, _TOKEN))
     if kind == "machineaccount" and not is_outranked:
@@ -60,7 +60,7 @@ def find(params: Mapping[str, Any]) -> Credentials | None:
         needed = _TOKEN if kind == "accesstoken" else f"{_FILE} or {_CONTENTS}"
         raise _unusable(f"gcp_auth_kind is {kind}, but no such credential is given", f"Set {needed}.")
     default = settings.find_in_file(f"{_gcloud_folder()}/application_default_credentials.json")
-    return default and _parse(default.value, default.source)
+    return _parse(default.value, default.source) if default else None
 
 
 def _suits(kind: str | None, option: str) -> bool:

@@ -119,7 +119,8 @@ def _attachment_objection(request: Request, basis: Basis, volume: Volume, disk: 
     ]
     if (volume.size or 0) > size:
         return f"the disk {disk['name']} exists with {size:g} GiB, not {volume.size}"
-    if strangers and not volume.is_read_only:
+    # A TPU holds its disks under a name of Google's own, so ours cannot be told from a stranger.
+    if strangers and not volume.is_read_only and not (basis.shape.tpu_type and request.inherited):
         return f"the disk {disk['name']} is in use by {replies.words(strangers[0])}"
     return None if disk_types.can_attach(basis.shape, kind) else f"{basis.shape.name} cannot attach a {kind} disk"
 

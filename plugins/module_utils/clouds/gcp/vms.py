@@ -74,7 +74,7 @@ class Vms:
             self._session.warn("it deletes only running VMs at their expiry. Stopped ones wait for reap or down.")
         query = {"discardLocalSsd": "true"} if unit.details["has_local_ssds"] else {}
         action = f"stop {unit.node_names[0]}"
-        return self._late(self._compute.change(action, "POST", f"{unit.details['path']}/stop", **query))
+        return self._late(self._compute.change(action, "POST", f"{unit.details['path']}/stop", None, **query))
 
     def start(self, unit: Unit) -> Operation | None:
         """A VM that finds no room falls back to stopped, and only the earlier operation tells why."""

@@ -43,11 +43,11 @@ class Capacity:
         return [record for record in self._cloud.records.values() if record.status not in idle]
 
     def _usage(self, region: str | None, gpu: str | None) -> int:
-        pools = ((*record.pool.split("/"), record.gpus) for record in self._active())
         return sum(
-            int(amount)
-            for zone, kind, amount in pools
-            if kind != "cpu" and region in (None, region_of(str(zone))) and gpu in (None, kind)
+            record.gpus
+            for record in self._active()
+            for zone, kind in [record.pool.split("/")]
+            if kind != "cpu" and region in (None, region_of(zone)) and gpu in (None, kind)
         )
 
     def shortage(self, pool: str, amount: int) -> Failure | None:

@@ -53,7 +53,9 @@ class Identity:
             f"{_VM_ACCOUNT}/token": self._vm_token,
             f"{_VM_ACCOUNT}/": self._vm_account,
             "GET /oauth2/v2/userinfo": lambda request: Reply(200, {"email": self.check_token(request)}),
-            "GET /v1/users/([^/]+)/loginProfile": lambda *call: Reply(200, self._profile(self._own(*call))),
+            "GET /v1/users/([^/]+)/loginProfile": lambda request, user: Reply(
+                200, self._profile(self._own(request, user))
+            ),
             "POST /v1/users/([^/]+):importSshPublicKey": self._import_key,
         }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -50,7 +51,7 @@ class Reading:
 
     def _rows(self, kind: str) -> dict[str, Json]:
         cloud = self._cloud
-        computed = {
+        computed: dict[str, Callable[[], dict[str, Json]]] = {
             "instances": cloud.instances.views,
             "operations": cloud.operations.views,
             "disks": cloud.storage.disk_views,

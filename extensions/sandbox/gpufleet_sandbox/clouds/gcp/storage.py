@@ -143,7 +143,8 @@ class Storage:
         if disk.get("boot"):
             image = self._image(path_of(wishes.get("sourceImage", ""), self._cloud.project))
             is_arm = machine in catalogue.MACHINE_TYPES and catalogue.MACHINE_TYPES[machine].is_arm
-            if int(wishes.setdefault("diskSizeGb", image["diskSizeGb"])) < int(image["diskSizeGb"]):
+            wishes.setdefault("diskSizeGb", image["diskSizeGb"])
+            if int(wishes["diskSizeGb"]) < int(image["diskSizeGb"]):
                 raise invalid("disks.initializeParams.diskSizeGb", "It cannot be smaller than the image size")
             if image["status"] != "READY" or (image["architecture"] == "ARM64") != is_arm:
                 raise invalid("disks.initializeParams.sourceImage", "It is not ready, or for another architecture")
