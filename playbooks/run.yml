@@ -18,8 +18,13 @@
           gpufleet.cloud.job_plan:
           register: _run_plan
 
-        - name: Find the cluster, or bring it up
-          ansible.builtin.include_tasks: tasks/run_{{ 'launch' if _run_plan.launch else 'find' }}.yml
+        - name: Bring the cluster up
+          ansible.builtin.include_tasks: tasks/run_launch.yml
+          when: _run_plan.launch
+
+        - name: Find the cluster
+          ansible.builtin.include_tasks: tasks/run_find.yml
+          when: not _run_plan.launch
 
         - name: Note the cluster's hosts
           ansible.builtin.set_fact:

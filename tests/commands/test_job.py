@@ -50,6 +50,19 @@ def published(output):
     return json.loads(re.search(r"RUN: (.*)", output)[1])["gpufleet_result"]
 
 
+def start_run(shell, **variables):
+    return subprocess.Popen(
+        ["ansible-playbook", "gpufleet.cloud.run", "-e", json.dumps({"cluster_name": "train", **variables})],
+        cwd=ROOT,
+        env=shell.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
 def eventually(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -144,17 +157,7 @@ def test_a_job_outlives_its_controller_and_is_followed_and_cancelled(light):
     command = STUBBORN.format(folder=light.home) + (
         f"echo early; until [ -e {light.home}/go ]; do sleep 0.1; done; echo late; touch {light.home}/late$RANK; wait"
     )
-    variables = json.dumps({"cluster_name": "train", "job_command": command, "job_stop_grace": 1})
-    with subprocess.Popen(
-        ["ansible-playbook", "gpufleet.cloud.run", "-e", variables],
-        cwd=ROOT,
-        env=light.environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    ) as controller:
+    with start_run(light, job_command=command, job_stop_grace=1) as controller:
         assert "[train-worker-1] early\n" in controller.stdout
         os.killpg(controller.pid, signal.SIGKILL)
     (light.home / "go").touch()
@@ -173,6 +176,22 @@ def test_a_job_outlives_its_controller_and_is_followed_and_cancelled(light):
     output = light.playbook("run", ok=False, cluster_name="train", job_action="follow", job_id=job_id)
     assert "[train-worker-1] late" in output
     assert "The job was cancelled" in output
+
+
+@pytest.mark.parametrize(
+    ("comes_back", "cause", "billing"), [(True, "supervisor is gone", 0), (False, "may still be running", 1)]
+)
+def test_a_silent_cluster_is_given_back_only_once_its_job_is_known_to_be_dead(light, comes_back, cause, billing):
+    job = {"job_command": "echo began; sleep 300", "job_reconnect_timeout": 200 if comes_back else 1}
+    with start_run(light, cluster_accelerators="L40", job_down_after=True, **job) as controller:
+        assert "[train-head] began\n" in controller.stdout
+        (head,) = light.billing()[0].machines
+        head.power_off()
+        assert any("no contact" in line for line in controller.stdout)
+        if comes_back:
+            head.power_on()
+        assert cause in controller.stdout.read()
+    assert (controller.returncode, len(light.billing())) == (2, billing)
 
 
 def test_a_node_that_dies_ends_a_detached_job_and_the_logs_remain(light):
