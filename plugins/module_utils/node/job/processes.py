@@ -52,7 +52,8 @@ def _members(marker: str) -> list[int]:
     """Parents first: a script whose child died before it got the signal would end without running its trap."""
     parents = _parents()
     roots = {os.getpid(), *(pid for pid in parents if _is_marked(pid, marker))}
-    generation, members = {pid for pid in roots if parents.get(pid) not in roots}, []
+    generation = {pid for pid in roots if parents.get(pid) not in roots}
+    members: list[int] = []
     while generation:
         members += generation
         generation = {pid for pid, parent in parents.items() if parent in generation}
