@@ -150,7 +150,7 @@ def test_a_preempted_spot_node_leaves_no_disk_and_is_refilled_in_its_rank(gcp):
 def test_stopped_and_suspended_nodes_come_back_with_new_addresses(gcp):
     before = gcp.up(accelerators="H100:8", count=3)["cluster"]["nodes"]
     stopped = gcp.succeed(state="stopped", workers_only=True)["cluster"]["nodes"]
-    assert [(node["state"], bool(node["public_ip"])) for node in stopped] == [
+    assert [(node["state"], bool(node["ssh_host"])) for node in stopped] == [
         ("running", True),
         *[("stopped", False)] * 2,
     ]

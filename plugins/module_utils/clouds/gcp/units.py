@@ -15,7 +15,7 @@ from .names import Row, last, path_of, place_of
 
 VM_FIELDS = (
     "status,statusMessage,labels,labelFingerprint,machineType,guestAccelerators,scheduling,creationTimestamp,"
-    "metadata/items,disks(boot,type,source),networkInterfaces(network,subnetwork,networkIP,accessConfigs/natIP)"
+    "metadata/items,disks(boot,type,source),networkInterfaces(network,subnetwork,networkIP,accessConfigs(type,natIP))"
 )
 _SSH_PORT = 22
 _VM_STATES = {
@@ -35,9 +35,11 @@ _TPU_STATES = {
 }
 
 
-def _host(public: object, private: object, user: object) -> Host:
+def _host(public: object, private: object, user: object, *, is_public: bool) -> Host:
+    """A node that is to have a public address cannot be reached until it has."""
     known = Host(public_ip=replies.words(public), private_ip=replies.words(private))
-    return Host(known.public_ip or known.private_ip, _SSH_PORT, replies.words(user), known.public_ip, known.private_ip)
+    address = known.public_ip or (None if is_public else known.private_ip)
+    return Host(address, _SSH_PORT, replies.words(user), known.public_ip, known.private_ip)
 
 
 def _first(value: object) -> Row:
@@ -102,12 +104,12 @@ def of_vm(row: Row, mark: Mark, user: str | None = None) -> Unit:
         is_flex_start and facts.options(unit).get("enforce_ttl") and mark.expires_at
     )
     is_enforced = bool(has_limit) and scheduling.get("instanceTerminationAction") == "DELETE"
-    login = known.get("user") or user or facts.DEFAULT_USER
+    login, access = known.get("user") or user or facts.DEFAULT_USER, nic.get("accessConfigs")
     return replace(
         unit,
         state=state,
         cloud_state=status,
-        hosts=(_host(_first(nic.get("accessConfigs")).get("natIP"), nic.get("networkIP"), login),),
+        hosts=(_host(_first(access).get("natIP"), nic.get("networkIP"), login, is_public=bool(access)),),
         hardware=shape.hardware(
             spot=scheduling.get("provisioningModel") == "SPOT" or bool(scheduling.get("preemptible"))
         ),
@@ -132,8 +134,11 @@ def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
     metadata, zone = replies.section(row.get("metadata")), row["name"].split("/")[3]
     shape, known = tpu_shape(replies.words(row.get("acceleratorType")) or "unknown", zone), facts.read(metadata)
     login, status = known.get("user") or user or facts.DEFAULT_USER, replies.words(row.get("state"))
+    is_public = bool(replies.section(row.get("networkConfig")).get("enableExternalIps"))
     hosts = [
-        _host(replies.section(one.get("accessConfig")).get("externalIp"), one.get("ipAddress"), login)
+        _host(
+            replies.section(one.get("accessConfig")).get("externalIp"), one.get("ipAddress"), login, is_public=is_public
+        )
         for one in replies.sections(row.get("networkEndpoints"))
     ]
     # A slice shows its hosts only while it has them, and holds their ranks all the time.
