@@ -105,7 +105,8 @@ def answering(shell, host, address, ports):
 
 
 def remote_tasks(verbose_output, host):
-    return sum(f"HostKeyAlias={host['gpufleet_id']} " in task for task in verbose_output.split("\nTASK ["))
+    command = re.compile(f"SSH: EXEC .*HostKeyAlias={host['gpufleet_id']} ")
+    return sum(bool(command.search(task)) for task in verbose_output.split("\nTASK ["))
 
 
 def dashboard_status(port, headers):
@@ -140,7 +141,7 @@ def test_a_wheelhouse_hosts_of_our_own_and_clear_failures(full):
     # The worker is late, and has somebody else's Ray on it.
     delay = "/etc/systemd/system/gpufleet-ray.service.d"
     full.ssh(worker, f"sudo mkdir {delay} && printf '[Service]\\nExecStartPre=sleep 5' | sudo tee {delay}/late.conf")
-    full.ssh(worker, f"sudo systemctl stop squatter && {OTHER_RAY}")
+    full.ssh(worker, f"sudo systemctl daemon-reload && sudo systemctl stop squatter && {OTHER_RAY}")
     other = full.ssh(worker, "systemctl show --value -p MainPID other-ray")
     form_ray()
     assert "gpus: 2.0" in full.ssh(worker, COUNT_GPUS)
