@@ -24,7 +24,7 @@ test: lint pytest
 quick: .venv/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/pytest --numprocesses auto tests/engine --ignore tests/engine/test_fault_sweep.py
+	$(BIN)/pytest --numprocesses auto tests/engine tests/job --ignore tests/engine/test_fault_sweep.py
 
 lint: .venv/.development
 	$(BIN)/ruff check

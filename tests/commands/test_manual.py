@@ -25,7 +25,14 @@ def test_the_readmes_sandbox_commands():
 def test_the_readmes_first_cluster():
     with open_shell("full", ["gcp"]) as shell:
         output = shell.run("bash", "-ec", commands("A first real cluster", "$ "))
-        story = ["Check mode: this would", "first is up on gcp", "Dashboard:", "[first-head] GPU 0", "Total:", "is gone"]
+        story = [
+            "Check mode: this would",
+            "first is up on gcp",
+            "Dashboard:",
+            "[first-head] GPU 0",
+            "Total:",
+            "is gone",
+        ]
         assert sorted(story, key=output.index) == story
         assert (shell.billing(), shell.clouds["gcp"].extras()) == ([], [])
 

@@ -53,7 +53,8 @@ def nearby(cloud: str, request: Request, offers: list[Offer]) -> list[Offer]:
     places = [place for place in request.places if place.is_on(cloud)]
     found = [offer for offer in offers if not places or any(place.contains(offer.place) for place in places)]
     if not found:
-        asked, regions = _some(map(str, places or [cloud])), _some(_region(offer) for offer in offers)
+        asked = _some(map(str, places)) if places else cloud
+        regions = _some(map(_region, offers))
         raise FleetError(Kind.CAPACITY, f"nothing is on offer in {asked}; it has {regions}", cloud=cloud)
     return [offer for offer in found if request.spot or not offer.hardware.spot]
 
