@@ -137,7 +137,8 @@ def _no_such_hardware(cloud: str, request: Request, offers: list[Offer]) -> Flee
         return ContradictionError(Kind.INVALID, problem, "Leave one of them out.", cloud=cloud)
     gpus = [(offer.hardware.gpu, offer.hardware.gpu_count) for offer in offers if offer.hardware.gpu]
     close = {f"{gpu}:{count:g}" for gpu, count in gpus if any(one.is_model_of(gpu) for one in request.accelerators)}
-    return ruled_out(Kind.CAPACITY, f"no offer has {asked}; it has {_some(close or {str(gpu) for gpu, _ in gpus})}")
+    wanted = "spot offer" if request.spot else "offer"
+    return ruled_out(Kind.CAPACITY, f"no {wanted} has {asked}; it has {_some(close or {str(gpu) for gpu, _ in gpus})}")
 
 
 def _region(offer: Offer) -> str:

@@ -18,8 +18,8 @@ def ensure_image(run: Run, drivers: Sequence[Driver], name: str) -> Image | None
     """`run.request` names the cluster. The image outlives it, so the cluster is needed only while there is none."""
     found = survey([driver for driver in drivers if driver.capabilities.makes_images], lambda one: one.images(name))
     for driver, images in found.answers.items():
-        if any(image.mark and image.mark.cluster == run.request.name for image in images):
-            return images[0] if run.check_mode else _await_ready(run.waiter(driver), name)
+        if made := [image for image in images if image.mark and image.mark.cluster == run.request.name]:
+            return made[0] if run.check_mode else _await_ready(run.waiter(driver), name)
 
     driver, units = find_cluster(run, drivers, "make an image of")
     if not driver.capabilities.makes_images:
