@@ -71,7 +71,8 @@ def against_skypilot(runs: int) -> None:
             assert bench.nodes() == NODES
             teardowns.append(_skypilot(bench, "teardown"))
     their_launch, their_teardown = median(launches), median(teardowns)
-    (launch, __, teardown), empty = _cycles("fluidstack", runs), _start_up(runs)
+    launch, teardown = _cycles("fluidstack", runs)[::2]
+    empty = _start_up(runs)
     show(f"SkyPilot launches {NODES} on FluidStack", their_launch)
     show("  we do", launch, f"{their_launch.seconds / launch.seconds:.1f} times as fast")
     show("SkyPilot tears them down, unconfirmed", their_teardown)

@@ -21,7 +21,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         arguments = dict(self._task.args)
-        step = {"hosts": self._hosts, "verdicts": self._verdicts, "outcome": self._outcome}[arguments.pop("step")]
+        step = getattr(self, f"_{arguments.pop('step')}")
         try:
             return {"changed": False, **step(task_vars or {}, **arguments)}
         except FleetError as error:

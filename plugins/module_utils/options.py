@@ -57,7 +57,7 @@ _IMAGE: Spec = {
     "expect_account": {"type": "dict"},
     "wait_timeout": {"type": "raw"},
 }
-_BY_MODULE = {
+_BY_MODULE: dict[str, Spec] = {
     "cluster": _LIFECYCLE | _HARDWARE | _CLOUDS | _INFRA,
     "cluster_info": _CLOUDS | {"name": {"type": "str"}, "include_skypilot": {"type": "bool", "default": False}},
     "account_info": _CLOUDS | {"expect_account": {"type": "dict"}},
