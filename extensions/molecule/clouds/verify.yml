@@ -21,6 +21,6 @@
               - -c
               - "{{ lookup('ansible.builtin.file', 'verify_head.py') }}"
           changed_when: false
-          register: tasks
-          until: tasks is success
+          register: handed_out
+          until: handed_out is success
           retries: 10

@@ -37,7 +37,7 @@ def ensure_stopped(run: Run, drivers: Sequence[Driver]) -> None:
     run.warn(f"{driver.name} goes on billing for stopped nodes, {driver.capabilities.stopped_billing.value}.")
     if expires_at := cluster_expiry(units):
         date = iso_time(expires_at)
-        run.warn(f"{run.request.name} expires at {date}. Expiry deletes stopped nodes too, with their disks.")
+        run.warn(f"{run.request.name} expires at {date}. Expiry deletes stopped nodes too, with their boot disks.")
 
 
 def ensure_extended(run: Run, drivers: Sequence[Driver]) -> None:
