@@ -5,14 +5,15 @@ version: 0.1.0
 readme: README.md
 authors:
   - The gpufleet.cloud maintainers
-description: Rent head/worker GPU clusters, list them as inventory and run Ray on them, with no server or state file.
+description: Rent GPU clusters on five clouds, list them as inventory, and run Ray, Slurm or torchrun on them.
 license:
   - GPL-3.0-or-later
-tags: [cloud, gpu, ray, infrastructure]
+tags: [cloud, infrastructure, gpu, gcp, oci, ray, slurm, awx]
 dependencies: {}
 # Galaxy requires this field. The project has no public address yet, so it holds a reserved name.
 repository: https://gpufleet.example/gpufleet.cloud
 build_ignore:
+  - "*.tar.gz"
   - .ansible
   - .ansible-lint
   - .cache
@@ -29,8 +30,12 @@ build_ignore:
   - benchmarks
   - collections
   - constraints.txt
+  - context
   - gpufleet.yml
   - pyproject.toml
   - requirements-dev.txt
   - scripts
-  - tests
+  # All of tests but config.yml and sanity, which ansible-test reads.
+  - tests/[!cs]*
+  - tests/*.py
+  - tests/commands

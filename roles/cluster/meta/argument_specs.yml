@@ -8,6 +8,16 @@ argument_specs:
         plus its name.
       - Give a cloud's own options, such as C(cluster_gcp_project), as variables. They cannot be role parameters.
       - The module's result is registered as C(cluster_result).
+    examples: |
+      - name: Rent two nodes for eight hours
+        hosts: localhost
+        gather_facts: false
+        roles:
+          - role: gpufleet.cloud.cluster
+            cluster_name: train
+            cluster_count: 2
+            cluster_accelerators: H100:8
+            cluster_ttl: 8h
     options:
       cluster_name:
         description: The cluster's name.

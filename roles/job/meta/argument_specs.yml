@@ -7,6 +7,13 @@ argument_specs:
       - Sends the job's files, runs its setup, then runs it on all nodes at once, with rank variables. Needs no sudo.
       - If one rank fails, all stop. The job goes on if the controller is lost.
       - Each host's outcome is registered as C(job_result).
+    examples: |
+      - name: Run a command on every node
+        hosts: cluster_train
+        gather_facts: false
+        roles:
+          - role: gpufleet.cloud.job
+            job_command: echo "rank $NODE_RANK of $NNODES"
     options:
       job_action:
         description: V(run) a new job, or V(follow), V(cancel), V(fetch) or show the V(status) of one that was started.

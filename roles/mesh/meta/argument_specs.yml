@@ -6,6 +6,13 @@ argument_specs:
       - Gives each node a key that never leaves it and an address on the interface C(gpufleet0), which becomes its
         cluster address, and checks that peers answer there. Needs sudo.
       - Run it after the node role, and before Ray or Slurm.
+    examples: |
+      - name: Join the nodes with WireGuard
+        hosts: cluster_train
+        gather_facts: false
+        roles:
+          - gpufleet.cloud.node
+          - gpufleet.cloud.mesh
     options:
       mesh_state:
         description: With V(absent), the mesh is removed and the cluster goes back to the nodes' own addresses.

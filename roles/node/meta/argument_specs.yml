@@ -5,6 +5,12 @@ argument_specs:
     description:
       - Waits for the first boot, picks one address a node, fills the hosts file, installs a firewall,
         mounts volumes, watches for idleness, checks that peers connect and counts GPUs. Needs sudo.
+    examples: |
+      - name: Prepare the nodes
+        hosts: cluster_train
+        gather_facts: false
+        roles:
+          - gpufleet.cloud.node
     options:
       node_ports:
         description: Ports to open to the outside. Left out means unchanged, and an empty list closes

@@ -5,6 +5,13 @@ argument_specs:
     description:
       - Installs pinned Ray and Python with uv, runs Ray under systemd with token authentication, and
         waits until every node is alive. Needs sudo.
+    examples: |
+      - name: Form Ray
+        hosts: cluster_train
+        gather_facts: false
+        roles:
+          - gpufleet.cloud.node
+          - gpufleet.cloud.ray
     options:
       ray_version:
         description: Ray's version.

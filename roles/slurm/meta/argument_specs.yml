@@ -5,6 +5,13 @@ argument_specs:
     description:
       - Installs munge and Slurm from the distribution, configures them from the CPUs, memory and GPU devices that it
         measures, and waits until every node takes jobs. The head computes too, and can ssh to every node. Needs sudo.
+    examples: |
+      - name: Form Slurm
+        hosts: cluster_train
+        gather_facts: false
+        roles:
+          - gpufleet.cloud.node
+          - gpufleet.cloud.slurm
     options:
       slurm_settings:
         description: A mapping of slurm.conf settings to add or replace. A list gives a line for each item, and null
