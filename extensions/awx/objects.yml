@@ -117,18 +117,16 @@ inventory_source:
 # it says otherwise. Numbers are text too, because AWX refuses a blank number. None may name a file or a variable of
 # the controller: whoever launches a template could send its credentials to a node.
 questions:
-  cluster_name: &name
+  cluster_name:
     question_name: Cluster
     question_description: Lower-case letters, digits and hyphens. 24 characters fit every cloud.
     required: true
     min: 1
     max: 63
   any_cluster:
-    <<: *name
     variable: cluster_name
+    question_name: Cluster
     question_description: Blank for all clusters.
-    required: false
-    min: 0
   cluster_clouds:
     question_name: Clouds
     question_description: Where to look for the cluster. Leave a cloud out while it has an outage.

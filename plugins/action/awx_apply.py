@@ -39,7 +39,7 @@ class ActionModule(ActionBase):
 
     def _apply(self, step: Step, task_vars: dict[str, Any]) -> None:
         if self._needs_what_is_only_planned(step):
-            result = {"changed": not step.removes}
+            result: dict[str, Any] = {"changed": not step.removes}
         else:
             result = self._execute_module(f"awx.awx.{step.module}", dict(step.arguments), task_vars=task_vars)
         self._warnings |= dict.fromkeys(result.get("warnings") or [])
