@@ -14,7 +14,7 @@ class Sampler:
 
     def sample(self, seed: int) -> tuple[str, int]:
         generator = random.Random(seed)
-        hits = sum(generator.random() ** 2 + generator.random() ** 2 <= 1 for _ in range(SAMPLES))
+        hits = sum(generator.random() ** 2 + generator.random() ** 2 <= 1 for __ in range(SAMPLES))
         return ray.util.get_node_ip_address(), hits
 
 
@@ -22,8 +22,8 @@ ray.init()
 gpus = int(ray.cluster_resources().get("GPU", 0))
 if not gpus:
     raise SystemExit("This cluster has no GPU.")
-samplers = [Sampler.remote() for _ in range(gpus)]
+samplers = [Sampler.remote() for __ in range(gpus)]
 results = ray.get([sampler.sample.remote(seed) for seed, sampler in enumerate(samplers)])
-nodes = Counter(address for address, _ in results)
-estimate = 4 * sum(hits for _, hits in results) / (gpus * SAMPLES)
+nodes = Counter(address for address, __ in results)
+estimate = 4 * sum(hits for __, hits in results) / (gpus * SAMPLES)
 print(f"pi is about {estimate:.2f}, from {gpus} GPUs on {len(nodes)} nodes")

@@ -86,7 +86,7 @@ class ActionModule(ActionBase):
 def _jump_host_refusal(host: Mapping[str, Any]) -> str | None:
     """ssh drops a jump's errors when connections are shared, as Ansible's are. So make the jump once by itself."""
     options = [word.partition("=") for word in shlex.split(host["ansible_ssh_common_args"])]
-    proxy = next((value for key, _, value in options if key == "ProxyCommand"), None)
+    proxy = next((value for key, __, value in options if key == "ProxyCommand"), None)
     if not proxy:
         return None
     tokens = {"%%": "%", "%h": host["ansible_host"], "%p": str(host["ansible_port"])}

@@ -40,7 +40,7 @@ class ActionModule(Step):
         self.result.update(gang=gang, state=job["state"])
 
     def _start(self, gang: dict[str, Any]) -> dict[str, Any]:
-        task, _ = work.read_task(self.given, self.folders)
+        task, __ = work.read_task(self.given, self.folders)
         job = work.assemble(self.given, task, self.folders)
         addresses = list(gang.pop("addresses"))
         plan = {

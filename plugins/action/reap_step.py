@@ -57,11 +57,11 @@ class ActionModule(ActionBase):
                 left_alone.append(entry)
         return {"idle": idle, "left_alone": left_alone, "orders": orders}
 
-    def _outcome(self, _: Json, found: Json, verdicts: Json, done: Sequence[Json]) -> dict[str, Any]:
+    def _outcome(self, __: Json, found: Json, verdicts: Json, done: Sequence[Json]) -> dict[str, Any]:
         failures: Mapping[tuple[str, str], Json] = {
             (result["item"]["name"], result["item"]["cloud"]): result for result in done if result.get("failed")
         }
-        errors = [f"{name} is idle, but still bills: {result['msg']}" for (name, _), result in failures.items()]
+        errors = [f"{name} is idle, but still bills: {result['msg']}" for (name, __), result in failures.items()]
         return {
             "outcome": {
                 **{key: found[key] for key in ("expired", "leftovers", "still_billing")},

@@ -24,7 +24,7 @@ def follow_tokens(cloud: str, action: str, fetch: Callable[[str | None], tuple[I
     """Every row of a list whose pages each name the next. An empty page ends nothing."""
     rows: list[T] = []
     token, seen = None, set()
-    for _ in range(MAX_PAGES):
+    for __ in range(MAX_PAGES):
         page, token = fetch(token)
         rows += page
         if not token:
@@ -55,7 +55,7 @@ def _confirmed_rows(cloud: str, fetch: Callable[[int], Page[T]], seen_before: Se
     rows, requests = _one_pass(cloud, fetch, None)
     if requests == 1 or (seen_before and seen_before <= rows.keys()):
         return rows
-    for _ in range(MAX_PASSES):
+    for __ in range(MAX_PASSES):
         again, requests = _one_pass(cloud, fetch, rows.keys())
         if requests == 1 or rows.keys() <= again.keys():
             return again

@@ -42,7 +42,7 @@ def settle(machine: Machine, job: store.Job, request: dict[str, Any]) -> dict[st
     if request["cancel"] and job.is_live() and machine.change(f"cancel the job {job.id}"):
         job.cancel()
         patience = request["stop_grace"] + processes.KILL_SECONDS + SETTLE_SECONDS
-    for _ in polls(patience, pause=0.1):
+    for __ in polls(patience, pause=0.1):
         if not job.is_live():
             break
     record = job.read()

@@ -56,7 +56,7 @@ def read_on(log: Path, offset: int, max_backlog: int) -> dict[str, Any]:
 
 def await_news(job: store.Job, request: dict[str, Any]) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
-    for _ in polls(WAIT_SECONDS, pause=0.1):
+    for __ in polls(WAIT_SECONDS, pause=0.1):
         if job.read()["state"] not in request["while"] or time.monotonic() > deadline:
             return
         if request["offset"] is not None and job.gang_log.stat().st_size > request["offset"]:

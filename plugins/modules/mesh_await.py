@@ -73,7 +73,7 @@ def failure(peers: list[Member]) -> NodeError:
 def work(machine: Machine) -> dict[str, Any]:
     peers = [one for one in mesh.readdressed(machine.params["members"]) if one["name"] != machine.params["name"]]
     with ThreadPoolExecutor(64) as pool:
-        for _ in polls(machine.params["timeout"], pause=0.5):
+        for __ in polls(machine.params["timeout"], pause=0.5):
             answered = list(pool.map(answers, peers))
             peers = [peer for index, peer in enumerate(peers) if not answered[index]]
             if not peers:

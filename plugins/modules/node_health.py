@@ -65,7 +65,7 @@ def whereabouts(given: Json) -> Json:
     return {"address": address, "interface": interface, "ssh_port": ssh_port}
 
 
-def check_vitals(_: str, given: Json) -> Json:
+def check_vitals(__: str, given: Json) -> Json:
     started_at = time.time()
     wanted, (found, complaint) = gpus.expected(given["accelerator"], given["gpus"]), gpus.count()
     log = vitals.kernel_log() if wanted or found else ""

@@ -39,7 +39,7 @@ MAX_NAMED = 5
 def work(machine: Machine) -> dict[str, Any]:
     timeout = machine.params["timeout"]
     resumed: set[str] = set()
-    for _ in polls(timeout):
+    for __ in polls(timeout):
         try:
             states = slurm.node_states()
         except NodeError as error:

@@ -66,7 +66,7 @@ def _clouds(text: str) -> tuple[str, ...]:
 
 
 def _stock(text: str) -> tuple[str, int]:
-    pool, _, gpus = text.partition("=")
+    pool, __, gpus = text.partition("=")
     if not gpus.isdecimal():
         raise argparse.ArgumentTypeError("expected something like fluidstack/CANADA/H100_SXM5_80GB=16")
     return pool, int(gpus)
@@ -95,7 +95,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _pass_signals_on(command: subprocess.Popen[bytes]) -> None:
-    def pass_on(number: int, _: object) -> None:
+    def pass_on(number: int, __: object) -> None:
         if number == signal.SIGINT and _is_in_foreground():
             return  # The terminal has sent Ctrl-C to the command as well.
         command.send_signal(number)

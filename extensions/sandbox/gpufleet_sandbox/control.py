@@ -28,7 +28,7 @@ class Control(Service):
         }
         super().__init__(routes)
 
-    def _ledger(self, _: Request) -> Reply:
+    def _ledger(self, _request: Request) -> Reply:
         rows = [
             {"cloud": cloud.name, "id": record.id, "name": record.name, "status": record.status}
             for cloud in self._clouds.values()
@@ -36,7 +36,7 @@ class Control(Service):
         ]
         return Reply(200, rows)
 
-    def _extras(self, _: Request) -> Reply:
+    def _extras(self, _request: Request) -> Reply:
         return Reply(200, [f"{cloud.name}: {extra}" for cloud in self._clouds.values() for extra in cloud.extras()])
 
     def _stock(self, request: Request, pool: str) -> Reply:

@@ -45,7 +45,7 @@ def end_marked_processes(folder: Path) -> None:
 def remove_cgroup(cgroup: Path) -> None:
     deadline = time.monotonic() + 30
     while cgroup.exists() and time.monotonic() < deadline:
-        for folder, _, _ in os.walk(cgroup, topdown=False):
+        for folder, __, __ in os.walk(cgroup, topdown=False):
             with contextlib.suppress(OSError):
                 for pid in map(int, Path(folder, "cgroup.procs").read_text().split()):
                     if pid > 0:

@@ -96,7 +96,8 @@ def _one_reason(errors: list[FleetError]) -> FleetError:
 def more_like(driver: Driver, request: Request, model: Unit, count: int, new_nodes: int) -> Candidate:
     """The offer for more of the same, in the same place: an existing cluster never moves."""
     hardware = model.hardware
-    assert hardware
+    if hardware is None:
+        raise AssertionError("the model has no hardware")
     request = replace(
         driver.inherit(request, model),
         count=count,

@@ -138,7 +138,7 @@ def _no_such_hardware(cloud: str, request: Request, offers: list[Offer]) -> Flee
     gpus = [(offer.hardware.gpu, offer.hardware.gpu_count) for offer in offers if offer.hardware.gpu]
     close = {f"{gpu}:{count:g}" for gpu, count in gpus if any(one.is_model_of(gpu) for one in request.accelerators)}
     wanted = "spot offer" if request.spot else "offer"
-    return ruled_out(Kind.CAPACITY, f"no {wanted} has {asked}; it has {_some(close or {str(gpu) for gpu, _ in gpus})}")
+    return ruled_out(Kind.CAPACITY, f"no {wanted} has {asked}; it has {_some(close or {str(gpu) for gpu, __ in gpus})}")
 
 
 def _region(offer: Offer) -> str:

@@ -39,7 +39,7 @@ def ensure_image(run: Run, drivers: Sequence[Driver], name: str) -> Image | None
 
 
 def _await_ready(waiter: Waiter, name: str) -> Image:
-    for _ in waiter.polls():
+    for __ in waiter.polls():
         for image in waiter.driver.images(name):
             if image.mark and image.state is State.RUNNING:
                 return image

@@ -32,7 +32,7 @@ class Ledger:
 
     @property
     def awaited_ranks(self) -> set[int]:
-        return {rank for unit, _ in self._awaited.values() for rank in unit.ranks}
+        return {rank for unit, __ in self._awaited.values() for rank in unit.ranks}
 
     @property
     def has_operations(self) -> bool:
@@ -61,7 +61,8 @@ class Ledger:
             raise combined(errors)
 
     def _send(self, ranks: tuple[int, ...]) -> None:
-        assert self._order
+        if self._order is None:
+            raise AssertionError("nothing was ordered")
         firsts = ranks[:: self._order.offer.unit_size or 1]
         with self._lock:
             self._unnamed.update(firsts)
@@ -135,4 +136,4 @@ class Ledger:
         self._publish()
 
     def _publish(self) -> None:
-        self._run.unlisted = [unit for unit, _ in self._awaited.values()]
+        self._run.unlisted = [unit for unit, __ in self._awaited.values()]

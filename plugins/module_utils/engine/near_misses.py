@@ -17,11 +17,11 @@ def suggest(wishes: Sequence[Accelerator], offers: Sequence[Offer]) -> list[str]
     """Values for `accelerators` that some offer has, closest first."""
     on_offer = {(offer.hardware.gpu, offer.hardware.gpu_count) for offer in offers if offer.hardware.gpu}
     ranked = sorted(scored for wish in wishes for scored in _near(wish, on_offer))
-    return list(dict.fromkeys(str(suggestion) for *_, suggestion in ranked))[:MAX_SUGGESTIONS]
+    return list(dict.fromkeys(str(suggestion) for *__, suggestion in ranked))[:MAX_SUGGESTIONS]
 
 
 def _near(wish: Accelerator, on_offer: set[tuple[Gpu, float]]) -> list[tuple[int, float, str]]:
-    keys, wanted = sorted({model_key(gpu.model) for gpu, _ in on_offer}), model_key(wish.gpu.model)
+    keys, wanted = sorted({model_key(gpu.model) for gpu, __ in on_offer}), model_key(wish.gpu.model)
     models = [wanted] if wanted in keys else _similar(wanted, keys)
     found = []
     for gpu, count in on_offer:

@@ -33,7 +33,7 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
         next_step = f"The clouds with credentials, and in clouds if that is set, are {', '.join(limits)}."
         raise invalid(f"infra names {', '.join(strays)}, which is not in use", next_step)
 
-    for _ in range(MAX_LOOKS):
+    for __ in range(MAX_LOOKS):
         try:
             return _look_and_act(run, drivers)
         except LookAgain as change:
@@ -107,7 +107,7 @@ def _await_queued_orders(run: Run, drivers: Sequence[Driver]) -> None:
             continue
         launch_id, waiter = orders[0].mark.launch_id, run.waiter(driver)
         problem = f"launch {launch_id} has an order for {run.request.name} waiting in the queue"
-        for _ in () if run.check_mode else waiter.polls():
+        for __ in () if run.check_mode else waiter.polls():
             if not queued(driver):
                 raise LookAgain(f"the order of launch {launch_id} has left the queue")
             waiter.status(problem)

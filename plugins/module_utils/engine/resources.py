@@ -31,7 +31,7 @@ def delete(waiter: Waiter, resources: Sequence[Resource]) -> None:
     """Delete in the order given, those of one kind side by side. One failure does not spare the rest."""
     errors: list[FleetError] = []
     known = [resource for resource in resources if resource.mark.format <= marks.FORMAT]
-    for _, same_kind in groupby(known, key=lambda resource: resource.kind):
+    for __, same_kind in groupby(known, key=lambda resource: resource.kind):
         due = [one for one in same_kind if waiter.run.act(f"remove {_name(one)} on {waiter.driver.name}")]
         # What could not be deleted may hold the later kinds for good, so they get no patience.
         errors += _delete_together(waiter, due, outwait_use=not errors)
@@ -52,7 +52,7 @@ def _delete_together(waiter: Waiter, left: list[Resource], *, outwait_use: bool)
 
     errors, last_fault = [], None
     passing = (Kind.UNAVAILABLE, Kind.CONFLICT) if outwait_use else (Kind.UNAVAILABLE,)
-    for _ in waiter.polls():
+    for __ in waiter.polls():
         results = list(zip(left, in_parallel(is_deleted, left, waiter.driver.capabilities.concurrency), strict=True))
         left = []
         for resource, result in results:

@@ -97,7 +97,7 @@ class Waiter:
 
     def listings(self) -> Iterator[list[Unit]]:
         """A complete listing for each poll. An outage skips polls: it never reads as an empty cloud."""
-        for _ in self.polls():
+        for __ in self.polls():
             try:
                 units = self.run.observe(self.driver)
             except FleetError as error:
@@ -113,7 +113,7 @@ class Waiter:
         self.status(f"still trying: {error.problem}")
 
     def finish(self, operation: Operation | None, what: str) -> None:
-        for _ in self.polls():
+        for __ in self.polls():
             if operation is None or operation():
                 return
         raise self.timeout(what)

@@ -34,7 +34,7 @@ def survey(drivers: Sequence[Driver], read: Callable[[Driver], T]) -> Survey[T]:
     results = list(zip(drivers, in_parallel(read, drivers, len(drivers)), strict=True))
     return Survey(
         {driver: result for driver, result in results if not isinstance(result, FleetError)},
-        [result for _, result in results if isinstance(result, FleetError)],
+        [result for __, result in results if isinstance(result, FleetError)],
     )
 
 

@@ -43,7 +43,7 @@ def processes() -> Iterator[Process]:
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if command := (folder / "cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace").strip():
-                name, _, rest = (folder / "stat").read_text(errors="replace").partition("(")[2].rpartition(")")
+                name, __, rest = (folder / "stat").read_text(errors="replace").partition("(")[2].rpartition(")")
                 yield Process(int(folder.name), int(rest.split()[1]), name, command)
 
 

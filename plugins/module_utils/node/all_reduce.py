@@ -30,7 +30,8 @@ print("stage: ready", flush=True)
 distributed.init_process_group(backend, timeout=datetime.timedelta(seconds=seconds))
 distributed.all_reduce(values)
 ranks = distributed.get_world_size()
-assert bool((values == ranks * (ranks + 1) // 2).all()), "the sum is wrong"
+if not (values == ranks * (ranks + 1) // 2).all():
+    raise AssertionError("the sum is wrong")
 print("stage: summed", flush=True)
 os._exit(0)
 """
@@ -86,7 +87,7 @@ def start(part: Mapping[str, Any], timeout: int) -> str:
 def collect(folder: str, timeout: int) -> Json:
     """`is_own_fault` says that a rank failed before it needed any other."""
     logs: list[str] = []
-    for _ in polls(timeout):
+    for __ in polls(timeout):
         logs = [read(path) or "" for path in sorted(Path(folder).glob("*.log"))]
         if all(re.search(r"(?m)^status: \d+$", log) for log in logs):
             break

@@ -16,7 +16,7 @@ BEGIN, END = "# BEGIN gpufleet.cloud", "# END gpufleet.cloud"
 def with_block(current: str, entries: Sequence[tuple[str, Sequence[str]]]) -> str:
     """The block goes first, so that it beats older lines for the same names."""
     others = re.sub(rf"(?ms)^{re.escape(BEGIN)}\n.*?^{re.escape(END)}\n?", "", current)
-    ours = {name for _, names in entries for name in names}
+    ours = {name for __, names in entries for name in names}
     others = "".join(_without_loopback_alias(line, ours) for line in others.splitlines(keepends=True))
     lines = [f"{address} {' '.join(dict.fromkeys(names))}\n" for address, names in entries]
     return f"{BEGIN}\n{''.join(lines)}{END}\n{others}"

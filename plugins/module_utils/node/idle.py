@@ -82,7 +82,7 @@ def _run_probe(machine: Machine, policy: Mapping[str, Any]) -> None:
     is_current = settings in (read(Path(f"/proc/{service_state(SERVICE)['MainPID']}/cmdline")) or "")
     if not is_current and machine.change("start the idle probe"):
         run("systemctl", "restart", SERVICE)
-        if not any(activity.RECORD.exists() for _ in polls(activity.STALE_SECONDS, pause=0.1)):
+        if not any(activity.RECORD.exists() for __ in polls(activity.STALE_SECONDS, pause=0.1)):
             raise NodeError(f"the idle probe does not start. See 'journalctl -u {SERVICE}'.")
 
 

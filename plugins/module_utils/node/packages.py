@@ -32,7 +32,7 @@ def _run_when_unlocked(command: tuple[str, ...], lock_timeout: float) -> str | N
     """The end of the output if the command failed."""
     # needrestart would otherwise restart the services of a node that is at work.
     environment = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
-    for _ in polls(lock_timeout, pause=2):
+    for __ in polls(lock_timeout, pause=2):
         done = attempt(*command, timeout=INSTALL_TIMEOUT, env=environment)
         if not done.returncode:
             return None

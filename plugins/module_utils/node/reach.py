@@ -17,7 +17,7 @@ def obstacles(peers: Sequence[Mapping[str, Any]], timeout: float) -> dict[str, s
     """By name, the peers that still give no answer after `timeout` seconds, with the address and the error."""
     found: dict[str, str] = {}
     with ThreadPoolExecutor(64) as pool:
-        for _ in polls(timeout, pause=1):
+        for __ in polls(timeout, pause=1):
             found = {name: obstacle for name, obstacle in pool.map(_try, peers) if obstacle}
             peers = [peer for peer in peers if peer["name"] in found]
             if not peers:

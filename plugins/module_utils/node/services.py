@@ -26,7 +26,7 @@ def restart(title: str, service: str, address: str, ports: Sequence[int], timeou
     if taken := [port for port in ports if _is_listening(address, port)]:
         raise NodeError(f"{title} needs port {taken[0]}, on which another program listens.")
     attempt("systemctl", "start", service)
-    for _ in polls(timeout):
+    for __ in polls(timeout):
         if _is_listening(address, ports[0]):
             return
         state = service_state(service)

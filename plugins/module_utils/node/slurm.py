@@ -88,7 +88,7 @@ def drain(machine: Machine, leaving: Collection[str], timeout: float) -> None:
     hold(machine, [name for name in names if "DRAIN" not in states[name].flags], "drain", "leaving the cluster")
     if machine.check_mode or not names:
         return
-    for _ in polls(timeout, pause=1):
+    for __ in polls(timeout, pause=1):
         listing = run("squeue", "--all", "--noheader", f"--nodelist={','.join(names)}", "--format=job:%i")
         jobs = re.findall(r"(?m)^job:(\S+)", listing)
         if not jobs:

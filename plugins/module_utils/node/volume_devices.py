@@ -77,7 +77,7 @@ def _refuse_unless_blank(volume: Volume, device: Device) -> None:
 
 
 def _find(machine: Machine, volume: Volume, mounted: int | None) -> list[Device]:
-    for _ in polls(min(ATTACH_SECONDS, machine.params["timeout"]), pause=1):
+    for __ in polls(min(ATTACH_SECONDS, machine.params["timeout"]), pause=1):
         found = [_matches(volume, pattern, mounted) for pattern in volume.devices]
         if all(found):
             return list({device.number: device for devices in found for device in devices}.values())

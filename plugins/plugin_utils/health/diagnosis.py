@@ -86,7 +86,7 @@ def _network(patients: Sequence[Patient], suspects: set[str | None]) -> list[Pro
     found: list[Problem] = []
     while broken:
         pairs = Counter(name for pair in set(map(frozenset, broken)) for name in pair)
-        inbound = Counter(target for _, target in broken)
+        inbound = Counter(target for __, target in broken)
         evidence = {name: (pairs[name], name in suspects, inbound[name]) for name in pairs}
         strongest = max(evidence.values())
         worst = sorted(name for name in evidence if evidence[name] == strongest)
@@ -119,5 +119,5 @@ def _all_reduce(patients: Sequence[Patient]) -> Iterator[Problem]:
         for name in culprits:
             yield Problem(name, "all_reduce", f"its part of the all-reduce failed: {failed[name]['error']}")
     elif failed:
-        error = next(iter(failed.values()))["error"]
-        yield Problem(None, "all_reduce", f"the all-reduce failed on {names(list(failed))}: {error}")
+        failing = list(failed)
+        yield Problem(None, "all_reduce", f"the all-reduce failed on {names(failing)}: {failed[failing[0]]['error']}")

@@ -80,7 +80,7 @@ class _Builder:
 
     def documents(self) -> list[Any]:
         starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-        return [self._value(next(self._events), 0) for _ in starts]
+        return [self._value(next(self._events), 0) for __ in starts]
 
     def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
@@ -125,7 +125,9 @@ class _Builder:
         return {**merged, **own}
 
     def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
             yield event
 
     def _grow(self, event: Any, size: int) -> None:

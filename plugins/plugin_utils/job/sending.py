@@ -48,7 +48,7 @@ class Shipment:
         """The files to send, and the keys of those that differ in their time alone."""
         changed = {}
         for key, remote_digest in doubtful.items():
-            index, _, name = key.partition("/")
+            index, __, name = key.partition("/")
             if self._entries[int(index)].get(name, [""])[0] != "file":
                 raise invalid("the node asked for a file that is not part of the job")
             path = self._mounts[int(index)].source / name

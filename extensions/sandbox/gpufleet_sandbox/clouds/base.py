@@ -89,7 +89,7 @@ class Emulator(Service):
         record.size = node_count
         outcome = self.boot_outcomes.pop(0) if self.boot_outcomes else "ok"
         if outcome == "ok":
-            record.machines = [self.nodes.create(spec) for _ in range(node_count)]
+            record.machines = [self.nodes.create(spec) for __ in range(node_count)]
         if outcome != "hang":
             record.upcoming.append((self.now() + self.boot_seconds, self.running if outcome == "ok" else self.failed))
         self.records[record.id] = record
@@ -123,7 +123,7 @@ def violations(schema: Mapping[str, Any], body: Any) -> list[ValidationError]:
 
 def key_identity(public_key: str) -> tuple[str, str] | None:
     """An OpenSSH public key's type and body, or None if the text is no such key."""
-    kind, body, *_ = [*public_key.split(" "), ""]
+    kind, body, *__ = [*public_key.split(" "), ""]
     try:
         blob = base64.b64decode(body, validate=True)
     except binascii.Error:

@@ -113,27 +113,27 @@ class FluidStack(Emulator):
             },
         }
 
-    def _get(self, _: Request, instance_id: str) -> Reply:
+    def _get(self, _request: Request, instance_id: str) -> Reply:
         record = self._find(instance_id)
         return Reply(202 if record.status == "pending" else 200, self._view(record))
 
-    def _delete(self, _: Request, instance_id: str) -> Reply:
+    def _delete(self, _request: Request, instance_id: str) -> Reply:
         record = self._find(instance_id)
         if record.status == self.gone:
             raise Refusal(400, {"message": "Machine is already terminated"})
         if record.status == "pending" and not record.upcoming and self.now() < record.created_at + 60:
             raise Refusal(500, {"message": "Unable to terminate instance. Please try again in 60 seconds."})
-        if not any(status == self.gone for _, status in record.upcoming):
+        if not any(status == self.gone for __, status in record.upcoming):
             # The API has no status for "being deleted".
             self.transition(record, record.status, self.gone, self.change_seconds)
         return Reply(200, {})
 
-    def _stop(self, _: Request, instance_id: str) -> Reply:
+    def _stop(self, _request: Request, instance_id: str) -> Reply:
         record = self._find(instance_id, only_from="running")
         self.transition(record, "stopping", "stopped", self.change_seconds)
         return Reply(200, self._view(record))
 
-    def _start(self, _: Request, instance_id: str) -> Reply:
+    def _start(self, _request: Request, instance_id: str) -> Reply:
         record = self._find(instance_id, only_from="stopped")
         for machine in record.machines:
             machine.power_on()
@@ -148,7 +148,7 @@ class FluidStack(Emulator):
             raise Refusal(400, {"message": f"The instance is {record.status}, not {only_from}"})
         return record
 
-    def _list_keys(self, _: Request) -> Reply:
+    def _list_keys(self, _request: Request) -> Reply:
         return Reply(200, [{"name": name, "public_key": key} for name, key in self.keys.items()])
 
     def _add_key(self, request: Request) -> Reply:
@@ -161,13 +161,13 @@ class FluidStack(Emulator):
         self.keys[name] = key
         return Reply(200, {"name": name, "public_key": key})
 
-    def _delete_key(self, _: Request, name: str) -> Reply:
+    def _delete_key(self, _request: Request, name: str) -> Reply:
         if unquote(name) not in self.keys:
             raise Refusal(404, {"message": "SSH key not found"})
         del self.keys[unquote(name)]
         return Reply(200, {})
 
-    def _configurations(self, _: Request) -> Reply:
+    def _configurations(self, _request: Request) -> Reply:
         rows = []
         for gpu_type, row in self.catalogue.items():
             free = {region: self.free_gpus(f"{region}/{gpu_type}") for region in row.regions}
@@ -183,7 +183,7 @@ class FluidStack(Emulator):
             )
         return Reply(200, rows)
 
-    def _templates(self, _: Request) -> Reply:
+    def _templates(self, _request: Request) -> Reply:
         return Reply(
             200, [{"name": label.replace("_", " "), "description": None, "label": label} for label in TEMPLATES]
         )

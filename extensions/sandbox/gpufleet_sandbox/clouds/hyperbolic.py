@@ -108,13 +108,13 @@ class Hyperbolic(Emulator):
     def unknown_route(self) -> Reply:
         return refusal(404, "NOT_FOUND", "No such route").reply
 
-    def _me(self, _: Request) -> Reply:
+    def _me(self, _request: Request) -> Reply:
         return Reply(200, {"id": USER_ID, **CREATED_BY, "isActive": True, "role": "pro", "hasPurchasedCredits": True})
 
-    def _balance(self, _: Request) -> Reply:
+    def _balance(self, _request: Request) -> Reply:
         return Reply(200, {"balanceCents": self.balance_cents, "maxOverdraftCents": 0})
 
-    def _options(self, _: Request) -> Reply:
+    def _options(self, _request: Request) -> Reply:
         rows = []
         for option in self.catalogue:
             row = {
@@ -212,7 +212,7 @@ class Hyperbolic(Emulator):
             raise refusal(404, "RENTAL_NOT_FOUND", "No such rental")
         return self.records[request.body["rentalId"]]
 
-    def _list_keys(self, _: Request) -> Reply:
+    def _list_keys(self, _request: Request) -> Reply:
         in_use = [key_id for record in self.billing() for key_id in record.order.get("sshPublicKeyIds", [])]
         return Reply(200, [{**key, "liveRentalCount": in_use.count(key["id"])} for key in self.keys])
 

@@ -43,7 +43,7 @@ class Doors:
 
     def open_own(self, port: int = SSH_PORT) -> Door:
         """An address of the node's own. The listener keeps other sandboxes from taking it too."""
-        for _ in range(ADDRESS_TRIES):
+        for __ in range(ADDRESS_TRIES):
             host = f"127.3.{secrets.randbelow(256)}.{secrets.randbelow(254) + 1}"
             with contextlib.suppress(OSError):
                 return Door(host, port, socket.create_server((host, port)))

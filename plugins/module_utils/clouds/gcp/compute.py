@@ -58,7 +58,7 @@ class Compute:
         self, action: str, path: str, fields: str, where: str | None = None, *, may_be_partial: bool = False
     ) -> list[Row]:
         """`path` is like projects/p/disks. Each row gets its zone or region as `scope`."""
-        root, _, kind = path.rpartition("/")
+        root, __, kind = path.rpartition("/")
 
         def read(body: Any) -> list[Row]:
             scopes = body.get("items", {}).items()

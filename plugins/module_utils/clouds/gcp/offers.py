@@ -37,7 +37,7 @@ def read(compute: Compute, tpus: Tpus, price_list: Prices, request: Request, cho
         "disks": (request.volumes, lambda: disks.look_up(compute, request)),
         "os_login": (is_launch and choices.os_login is None, lambda: os_login.is_projects_choice(compute)),
     }
-    due = [name for name, (is_due, _) in reads.items() if is_due]
+    due = [name for name, (is_due, __) in reads.items() if is_due]
     found = dict(zip(due, side_by_side(lambda name: reads[name][1](), due), strict=True))
     choices = replace(choices, os_login=found.get("os_login", choices.os_login))
     boot_images = _boot_images(compute, request, found.get("vms", []))

@@ -32,7 +32,7 @@ class OsLogin:
         return f"/v1/users/{quote(self._session.email(), safe='@')}"
 
     def _call(self, action: str, method: str, ending: str, body: Row | None = None) -> None:
-        def read(reply: Any, _: object) -> Row:
+        def read(reply: Any, __: object) -> Row:
             profile = reply["loginProfile"] if body else reply
             replies.identifier(profile["name"])
             return replies.section(profile)

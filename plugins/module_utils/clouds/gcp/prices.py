@@ -76,7 +76,7 @@ def hourly_cost(rates: Rates, shape: Shape, local_ssds: int, *, spot: bool) -> f
         amounts[f"ram:{family}"] = shape.memory or 0
         amounts["ssd"] = local_ssds * LOCAL_SSD_GIB / HOURS_A_MONTH
     parts = [(amount, rate(item)) for item, amount in amounts.items() if amount]
-    return round(sum(amount * (each or 0) for amount, each in parts), 4) if all(one for _, one in parts) else None
+    return round(sum(amount * (each or 0) for amount, each in parts), 4) if all(one for __, one in parts) else None
 
 
 class Prices:

@@ -69,7 +69,7 @@ def look_up(client: Client, region: str, asked: str | None, machines: Sequence[H
 
 def accept_terms(client: Client, region: str, listing: str, version: str) -> None:
     path = at("appCatalogListings", listing, "resourceVersions", version, "agreements")
-    terms, _ = client.get(region, "the image's terms", path, key="signature")
+    terms, __ = client.get(region, "the image's terms", path, key="signature")
     # The signature covers these values as they were sent.
     body = {name: terms[name] for name in _TERMS_ECHOED if terms.get(name) is not None}
     body["compartmentId"] = client.compartment()
@@ -126,7 +126,7 @@ def _named(client: Client, region: str, asked: str) -> tuple[BootImage | str, se
 
 def _listing(client: Client, region: str, asked: str) -> tuple[BootImage | str, set[str]]:
     """A marketplace image, as LISTING or LISTING/VERSION."""
-    listing, _, version = asked.partition("/")
+    listing, __, version = asked.partition("/")
     path, key = at("appCatalogListings", listing, "resourceVersions"), "listingResourceVersion"
     if not version:
         versions = client.rows(region, "the versions of the image's listing", path, key=key)

@@ -51,7 +51,7 @@ def imaging(client: Client, head: Unit, name: str, mark: Mark) -> Step:
         return lambda: has_ended(image_id)
 
     def has_ended(image_id: str) -> bool:
-        image, _ = client.get(region, f"the image {name}", at("images", image_id))
+        image, __ = client.get(region, f"the image {name}", at("images", image_id))
         if is_gone(image):
             next_step = "Its work request in the console tells why."
             raise FleetError(Kind.UNAVAILABLE, f"the image {name} failed and was deleted", next_step, cloud=CLOUD)

@@ -107,7 +107,7 @@ def _certificate(text: str) -> x509.Certificate:
 
 def _tenancy_of(certificate: x509.Certificate) -> str:
     for attribute in certificate.subject:
-        kind, _, tenancy = str(attribute.value).partition(":")
+        kind, __, tenancy = str(attribute.value).partition(":")
         if kind in ("opc-tenant", "opc-identity"):
             return tenancy
     raise FleetError(Kind.AUTH, "the instance's certificate names no tenancy", NOT_AN_INSTANCE, cloud=CLOUD)

@@ -46,7 +46,7 @@ class Instances:
         listed = self._list(region)
         # A terminated instance stays listed for hours, tags and all.
         ours = [(row, mark) for row in listed if row.get("lifecycleState") != "TERMINATED" and (mark := mark_of(row))]
-        due = [row for row, _ in ours if self._lacks_address(row)]
+        due = [row for row, __ in ours if self._lacks_address(row)]
         self._addresses |= read_addresses(self._client, region, due)
         return [self._unit(region, row, mark) for row, mark in ours]
 

@@ -44,7 +44,7 @@ class GroupRules:
         is followed by a read.
         """
         refusals = 0
-        for _ in range(MAX_CALLS):
+        for __ in range(MAX_CALLS):
             missing, surplus = _missing(wanted, present)[:RULES_TO_A_CALL], _surplus(wanted, present)[:RULES_TO_A_CALL]
             try:
                 if missing and (len(present) + len(missing) <= rules.MAX_RULES or not surplus):

@@ -34,7 +34,7 @@ class Coordinator:
         self._joined: set[int] = set()
         self._passed: set[int] = set()
         self._phase: str | None = None
-        self._last_lines: list[deque[str]] = [deque(maxlen=LAST_LINES) for _ in self._names]
+        self._last_lines: list[deque[str]] = [deque(maxlen=LAST_LINES) for __ in self._names]
         self._deadline: float | None = time.monotonic() + plan["join_seconds"]
         self.verdict: Json | None = None
         listener.setblocking(False)
@@ -60,7 +60,7 @@ class Coordinator:
         return self._deadline is not None and time.monotonic() > self._deadline
 
     def _listen(self) -> None:
-        for key, _ in self._selector.select(1):
+        for key, __ in self._selector.select(1):
             if key.data is None:
                 with contextlib.suppress(OSError):
                     self.adopt(self._listener.accept()[0])
@@ -77,7 +77,8 @@ class Coordinator:
 
     def _admit(self, link: Link, message: Json) -> bool:
         rank, token = message.get("rank"), ascii(message.get("token"))
-        is_expected = type(rank) is int and 0 <= rank < len(self._names) and rank not in self._joined
+        is_number = isinstance(rank, int) and not isinstance(rank, bool)
+        is_expected = is_number and rank in range(len(self._names)) and rank not in self._joined
         if not is_expected or not hmac.compare_digest(token, ascii(self._plan["token"])):
             return False
         self._ranks[link] = message["rank"]

@@ -92,7 +92,7 @@ def _rename(name: str) -> None:
 def _raise_limits() -> None:
     """A login's soft limits are too low for data loaders and NCCL."""
     for kind in (resource.RLIMIT_NOFILE, resource.RLIMIT_MEMLOCK):
-        _, hard = resource.getrlimit(kind)
+        __, hard = resource.getrlimit(kind)
         soft = min(hard, MAX_OPEN_FILES) if kind == resource.RLIMIT_NOFILE else hard
         with contextlib.suppress(OSError, ValueError):
             resource.setrlimit(kind, (soft, hard))

@@ -73,7 +73,7 @@ def listen(address: str) -> socket.socket:
 
 
 def connect(address: str, port: int) -> Link:
-    for _ in polls(CONNECT_SECONDS, pause=1):
+    for __ in polls(CONNECT_SECONDS, pause=1):
         try:
             return Link(socket.create_connection((address, port), timeout=10))
         except OSError as error:

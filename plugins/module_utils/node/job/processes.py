@@ -64,7 +64,7 @@ def _parents() -> dict[int, int]:
     parents = {}
     for path in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, ValueError):
-            state, parent, *_ = (path / "stat").read_bytes().rpartition(b")")[2].split()
+            state, parent, *__ = (path / "stat").read_bytes().rpartition(b")")[2].split()
             if state != b"Z":
                 parents[int(path.name)] = int(parent)
     return parents

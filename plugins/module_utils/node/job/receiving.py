@@ -51,7 +51,7 @@ class Receiver:
 
     def compare(self) -> dict[str, str | None]:
         """Settles all but the files' contents. Gives each file that may differ, with its digest if it may not."""
-        for root, _ in self._mounts:
+        for root, __ in self._mounts:
             self._remove_withdrawn(root)
         doubtful: dict[str, str | None] = {}
         for path, (key, entry) in self._wanted.items():

@@ -29,7 +29,7 @@ def _files_in(path: Path) -> Iterator[Path]:
             raise error
 
     if path.is_dir():
-        for folder, _, names in os.walk(path, onerror=refuse_to_skip):
+        for folder, __, names in os.walk(path, onerror=refuse_to_skip):
             yield from filter(Path.is_file, (Path(folder, name) for name in names))
     elif path.is_file():
         yield path

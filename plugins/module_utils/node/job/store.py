@@ -30,7 +30,8 @@ def timestamp() -> str:
 def write_json(path: Path, content: Json) -> None:
     draft = path.with_suffix(".new")
     with draft.open("w", encoding="utf-8") as file:
-        print(json.dumps({**content, "format": FORMAT}, sort_keys=True), file=file, flush=True)
+        file.write(json.dumps({**content, "format": FORMAT}, sort_keys=True) + "\n")
+        file.flush()
         os.fsync(file.fileno())  # A preempted node must not come back with an empty record.
     os.replace(draft, path)
 

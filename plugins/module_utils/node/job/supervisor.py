@@ -138,7 +138,9 @@ class Supervisor:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             writers = [self._link.socket] if self._link.unsent else []
-            readable, _, _ = select.select([self._output, *([link.socket.fileno()] if link else [])], writers, [], left)
+            readable, _writable, _broken = select.select(
+                [self._output, *([link.socket.fileno()] if link else [])], writers, [], left
+            )
             self._link.flush()
             self._relay(self._read())
             if link and link.socket.fileno() in readable:
@@ -151,7 +153,7 @@ class Supervisor:
             return b""
 
     def _drain(self, is_last: bool = False) -> None:
-        for _ in range(DRAINING_READS):
+        for __ in range(DRAINING_READS):
             self._relay(self._read())
         if is_last:
             self._relay(b"", is_last=True)

@@ -136,7 +136,7 @@ class Atlas(Emulator):
         project["tags"] = body.get("tags", {})
         return Reply(201, project)
 
-    def _types(self, _: Request, region: Region) -> Reply:
+    def _types(self, _request: Request, region: Region) -> Reply:
         return Reply(200, [{"name": name, **TYPES[name]} for name in region.types])
 
     def _capacity(self, request: Request, region: Region) -> Reply:

@@ -42,7 +42,7 @@ class Issuer:
         return Reply(200, {"access_token": self.issue(), "token_type": "Bearer", "expires_in": self.lifetime})
 
     def accepts(self, request: Request) -> bool:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        scheme, __, token = request.headers.get("authorization", "").partition(" ")
         return scheme == "Bearer" and self._now() < self.expiries.get(token, 0)
 
 

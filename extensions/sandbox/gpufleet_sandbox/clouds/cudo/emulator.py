@@ -88,10 +88,10 @@ class Cudo(Emulator):
         super().catch_up()
         self.project.catch_up()
 
-    def _foreign_project(self, _: Request) -> Reply:
+    def _foreign_project(self, _request: Request) -> Reply:
         raise refusal(PERMISSION_DENIED, "You do not have access to this project")
 
-    def _billing_account(self, _: Request) -> Reply:
+    def _billing_account(self, _request: Request) -> Reply:
         terms = {"paymentTerms": "PAYMENT_TERMS_PREPAID", "creditBalance": money(self.credit)}
         return Reply(200, {"id": BILLING_ACCOUNT, "state": self.account_state, **terms})
 
@@ -105,14 +105,14 @@ class Cudo(Emulator):
         there = [vm for vm in self.billing() if vm.order["dataCenterId"] == centre]
         return max(0, self.addresses[centre] - sum(vms.has_public_address(vm.order) for vm in there))
 
-    def _machine_types(self, _: Request) -> Reply:
+    def _machine_types(self, _request: Request) -> Reply:
         return Reply(200, {"machineTypes": [one.view(self._free(one)) for one in self.catalogue.values()]})
 
-    def _data_centres(self, _: Request) -> Reply:
+    def _data_centres(self, _request: Request) -> Reply:
         centres = [catalogue.data_centre_view(name, self._free_addresses(name)) for name in self.addresses]
         return Reply(200, {"dataCenters": centres})
 
-    def _public_images(self, _: Request) -> Reply:
+    def _public_images(self, _request: Request) -> Reply:
         return Reply(200, {"images": [catalogue.image_view(name, *facts) for name, facts in self.images.items()]})
 
     def _create(self, request: Request) -> Reply:
@@ -207,26 +207,26 @@ class Cudo(Emulator):
             raise refusal(FAILED_PRECONDITION, f"The virtual machine is {vm.status}")
         return vm
 
-    def _list(self, _: Request) -> Reply:
+    def _list(self, _request: Request) -> Reply:
         listed = [self._view(vm) for vm in self.listed() if vm.status != self.gone]
         return Reply(200, {"VMs": listed} if listed else {})
 
-    def _get(self, _: Request, vm_id: str) -> Reply:
+    def _get(self, _request: Request, vm_id: str) -> Reply:
         view = self._view(self._find(vm_id))
         return Reply(200, {"VM": view} | {name.replace("Address", ""): price for name, price in view["price"].items()})
 
-    def _stop(self, _: Request, vm_id: str) -> Reply:
+    def _stop(self, _request: Request, vm_id: str) -> Reply:
         self.transition(self._find(vm_id, "ACTIVE"), "STOPPING", "STOPPED", self.change_seconds)
         return Reply(200, {})
 
-    def _start(self, _: Request, vm_id: str) -> Reply:
+    def _start(self, _request: Request, vm_id: str) -> Reply:
         vm = self._find(vm_id, "STOPPED", "SUSPENDED")
         for machine in vm.machines:
             machine.power_on()
         self.transition(vm, "STARTING", "ACTIVE", self.boot_seconds)
         return Reply(200, {})
 
-    def _terminate(self, _: Request, vm_id: str) -> Reply:
+    def _terminate(self, _request: Request, vm_id: str) -> Reply:
         vm = self._find(vm_id)
         if vm.order["commitmentTerm"] != vms.NO_TERM:
             raise refusal(FAILED_PRECONDITION, "The virtual machine is within its commitment term")

@@ -120,7 +120,7 @@ class Project:
         group.update(_group_content(body))
         return Reply(200, group)
 
-    def _delete_group(self, _: Request, name: str) -> Reply:
+    def _delete_group(self, _request: Request, name: str) -> Reply:
         find(self.groups, name, "group")
         del self.groups[name]
         for vm in self._vms():
@@ -137,7 +137,7 @@ class Project:
         self._set_up(network, "state", "ACTIVE")
         return Reply(200, network)
 
-    def _delete_network(self, _: Request, name: str) -> Reply:
+    def _delete_network(self, _request: Request, name: str) -> Reply:
         network = find(self.networks, name, "network")
         if any(nic.get("networkId") == name for vm in self._vms() for nic in vm.order["nics"]):
             raise refusal(FAILED_PRECONDITION, "The network has virtual machines attached")
@@ -151,7 +151,7 @@ class Project:
         self._set_up(disk, "diskState", "READY")
         return Reply(200, {})
 
-    def _delete_disk(self, _: Request, name: str) -> Reply:
+    def _delete_disk(self, _request: Request, name: str) -> Reply:
         disk = find(self.disks, name, "disk")
         if disk["vmId"]:
             raise refusal(FAILED_PRECONDITION, "The disk is attached to a virtual machine")

@@ -34,7 +34,7 @@ class Capacity:
 
     def first_stock(self) -> dict[str, int]:
         pools = [(one.gpu or "cpu", one.zones) for one in catalogue.MACHINE_TYPES.values()]
-        pools += [(gpu, zones) for gpu, (zones, _) in catalogue.ATTACHABLE.items()]
+        pools += [(gpu, zones) for gpu, (zones, __) in catalogue.ATTACHABLE.items()]
         pools += [(f"tpu-{name}", catalogue.TPU_ZONES) for name in catalogue.TPU_TYPES]
         return {f"{zone}/{kind}": PLENTY for kind, zones in pools for zone in zones}
 

@@ -114,7 +114,7 @@ class Gcp(Emulator):
 
     def stamp(self, path: str, body: Json) -> Json:
         """A body with the fields that Compute Engine adds to every resource."""
-        _, project, kind, place, *_ = path.split("/")
+        __, project, kind, place, *_rest = path.split("/")
         scope = {kind[:-1]: f"{LINK}projects/{project}/{kind}/{place}"} if kind != "global" else {}
         own = {"kind": f"compute#{KINDS[path.split('/')[-2]]}", "id": self.serial(), "name": last(path)}
         return compact(body) | own | scope | {"creationTimestamp": timestamp(self.now()), "selfLink": LINK + path}

@@ -146,7 +146,7 @@ class Groups:
         cloud, zone, properties = self._cloud, last(order["zone"]), self._properties(group)
         base = cloud.things[group]["baseInstanceName"]
         names = [one["name"] for one in order.get("instances", [])]
-        names += [f"{base}-{cloud.serial()[-4:]}" for _ in range(order.get("resizeBy", 0))]
+        names += [f"{base}-{cloud.serial()[-4:]}" for __ in range(order.get("resizeBy", 0))]
         properties.setdefault("metadata", {}).setdefault("items", []).append({"key": "created-by", "value": group})
         limit = {"maxRunDuration": order["requestedRunDuration"], "instanceTerminationAction": "DELETE"}
         properties["scheduling"] = properties.get("scheduling", {}) | limit

@@ -100,7 +100,7 @@ class Identity:
         raise Refusal(400, {"error": "invalid_grant", "error_description": "Invalid grant: account not found"})
 
     def _is_valid(self, assertion: str) -> bool:
-        signed, _, signature = assertion.rpartition(".")
+        signed, __, signature = assertion.rpartition(".")
         try:
             _private_key().public_key().verify(_decode(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
             claims = json.loads(_decode(signed.partition(".")[2]))

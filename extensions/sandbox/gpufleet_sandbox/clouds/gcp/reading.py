@@ -86,23 +86,23 @@ class Reading:
         body = {"items": scopes, "nextPageToken": token, "unreachables": None if kind == "instanceTemplates" else dark}
         return Reply(200, compact({"kind": f"compute#{KINDS[kind]}AggregatedList", **body}))
 
-    def _get(self, _: Request, parent: str, kind: str, name: str) -> Reply:
+    def _get(self, _request: Request, parent: str, kind: str, name: str) -> Reply:
         path = f"{parent}/{kind}/{name}"
         row = self._cloud.operations.view(path) if kind == "operations" else self._rows(kind).get(path)
         if row is None:
             raise not_found(path)
         return Reply(200, row)
 
-    def _project(self, _: Request, path: str) -> Reply:
+    def _project(self, _request: Request, path: str) -> Reply:
         items = [{"key": key, "value": value} for key, value in self._cloud.project_metadata.items()]
         metadata = compact({"kind": "compute#metadata", "items": items})
         return Reply(200, {"kind": "compute#project", "name": path.split("/")[1], "commonInstanceMetadata": metadata})
 
-    def _host(self, _: Request, __: str) -> Reply:
+    def _host(self, _request: Request, __: str) -> Reply:
         host = self._cloud.host_project
         return Reply(200, {"kind": "compute#project", "name": host, "xpnProjectStatus": "HOST"} if host else {})
 
-    def _region(self, _: Request, __: str, region: str) -> Reply:
+    def _region(self, _request: Request, __: str, region: str) -> Reply:
         if region not in catalogue.PRICE_LEVELS:
             raise refusal(400, "invalid", f"Invalid value for field 'region': '{region}'. Unknown region.")
         return Reply(

@@ -78,12 +78,12 @@ class Storage:
 
     def disk_views(self) -> dict[str, Json]:
         return {
-            path: compact(disk | {"users": [LINK + self._cloud.instances.path(one) for one, _ in self._users(path)]})
+            path: compact(disk | {"users": [LINK + self._cloud.instances.path(one) for one, __ in self._users(path)]})
             for path, disk in self._cloud.of_kind("disks").items()
         }
 
     def boot_disks(self) -> set[str]:
-        return {one["source"].removeprefix(LINK) for _, disks in self._holders for one in disks if one.get("boot")}
+        return {one["source"].removeprefix(LINK) for __, disks in self._holders for one in disks if one.get("boot")}
 
     def accept(self, zone: str, given: list[Json], machine: str, count: int, *, is_bare: bool) -> list[Json]:
         if [bool(one.get("boot")) for one in given] != [True] + [False] * (len(given) - 1):
@@ -103,7 +103,7 @@ class Storage:
         bundled = catalogue.MACHINE_TYPES[machine].local_ssds if machine in catalogue.MACHINE_TYPES else 0
         if scratch and scratch not in (bundled, *catalogue.by_prefix(catalogue.LOCAL_SSD_COUNTS, machine)):
             raise invalid("disks", f"{machine} cannot have {scratch} local SSDs")
-        return disks + [dict(_LOCAL_SSD) for _ in range(0 if scratch else bundled)]
+        return disks + [dict(_LOCAL_SSD) for __ in range(0 if scratch else bundled)]
 
     def _source(self, zone: str, source: str, *, is_bare: bool) -> str:
         if "/regions/" not in source and is_bare == ("/" in source):
@@ -209,7 +209,7 @@ class Storage:
     def _delete_disk(self, request: Request, place: str, name: str) -> Reply:
         path = f"{place}/disks/{name}"
         self._cloud.find(path)
-        for user, _ in self._users(path):
+        for user, __ in self._users(path):
             raise in_use(path, user.name)
         self._cloud.later(self._cloud.change_seconds, lambda: self._drop(path))
         return self._cloud.operations.start(request, "delete", path)
@@ -218,7 +218,7 @@ class Storage:
         cloud, body = self._cloud, check_fields(request.body, "description family labels name sourceDisk")
         source = path_of(body.get("sourceDisk", ""), cloud.project)
         disk = cloud.find(source)
-        for user, _ in self._users(source):
+        for user, __ in self._users(source):
             if user.status != cloud.stopped and request.query.get("forceCreate") != "true":
                 raise in_use(source, user.name)
         check_labels(body.get("labels", {}))

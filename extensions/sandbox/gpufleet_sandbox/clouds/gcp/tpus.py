@@ -99,7 +99,7 @@ class Tpus:
         shown, token = page(rows, request, self._cloud.page_size)
         return Reply(200, compact({kind: list(shown.values()), "nextPageToken": token, "unreachable": dark}))
 
-    def _locations(self, _: Request, root: str) -> Reply:
+    def _locations(self, _request: Request, root: str) -> Reply:
         rows = [{"name": f"{root}/locations/{zone}", "locationId": zone} for zone in catalogue.TPU_ZONES]
         return Reply(200, {"locations": rows})
 
@@ -117,7 +117,7 @@ class Tpus:
         self._operations[name] = lambda: {"name": name, **(ended if has_ended() else {})}
         return Reply(200, {"name": name})
 
-    def _get_operation(self, _: Request, place: str, name: str) -> Reply:
+    def _get_operation(self, _request: Request, place: str, name: str) -> Reply:
         if f"{place}/{name}" not in self._operations:
             raise _missing(name)
         return Reply(200, self._operations[f"{place}/{name}"]())
@@ -177,7 +177,7 @@ class Tpus:
         if record.status != "DELETING":
             self._cloud.transition(record, "DELETING", self._cloud.gone, self._cloud.change_seconds)
 
-    def _delete(self, _: Request, place: str, name: str) -> Reply:
+    def _delete(self, _request: Request, place: str, name: str) -> Reply:
         self._destroy(self._find(place, name))
         return self._operation(place)
 
@@ -189,7 +189,7 @@ class Tpus:
         record.order["tpu"]["labels"] = request.body["labels"]
         return self._operation(place)
 
-    def _switch(self, _: Request, place: str, name: str, verb: str) -> Reply:
+    def _switch(self, _request: Request, place: str, name: str, verb: str) -> Reply:
         record, cloud = self._find(place, name), self._cloud
         if record.size > 1 or record.status != (cloud.running if verb == "stop" else cloud.stopped):
             raise rpc_refusal(400, "FAILED_PRECONDITION", f"This node cannot {verb}")

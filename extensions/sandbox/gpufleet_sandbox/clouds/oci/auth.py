@@ -95,7 +95,7 @@ class Auth:
         from cryptography.hazmat.primitives import hashes
         from cryptography.hazmat.primitives.asymmetric import padding
 
-        scheme, _, rest = request.headers.get("authorization", "").partition(" ")
+        scheme, __, rest = request.headers.get("authorization", "").partition(" ")
         fields = dict(re.findall(r'(\w+)="([^"]*)"', rest))
         names, key = fields.get("headers", "").split(), key_of(fields.get("keyId", ""))
         values = {**request.headers, "(request-target)": f"{request.method.lower()} {request.target}"}

@@ -78,7 +78,7 @@ class Oci(Tenancy):
     def unknown_route(self) -> Reply:
         return not_found().reply
 
-    def _subscriptions(self, _: Request) -> Reply:
+    def _subscriptions(self, _request: Request) -> Reply:
         rows = [
             {"regionKey": REGIONS[name].key, "regionName": name, "status": "READY", "isHomeRegion": index == 0}
             for index, name in enumerate(self.regions)

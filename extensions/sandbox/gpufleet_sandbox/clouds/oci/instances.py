@@ -100,7 +100,7 @@ class Instances:
             image_firewall=True,
         )
         cloud.rent(record, spec, 1)
-        if any(status == cloud.gone for _, status in record.upcoming):
+        if any(status == cloud.gone for __, status in record.upcoming):
             self._doomed.add(ocid)
         return Reply(200, self.view(record), {"opc-work-request-id": ocid.replace("instance", "workrequest")})
 

@@ -83,7 +83,7 @@ class Tenancy(Emulator):
 
     def zone(self, request: Request, domain: str) -> str:
         """An availability domain's name without the tenancy's prefix."""
-        prefix, _, zone = domain.partition(":")
+        prefix, __, zone = domain.partition(":")
         if prefix != AD_PREFIX or zone not in REGIONS[self.region_of(request)].zones:
             raise bad_parameter(f"Invalid availabilityDomain {domain}")
         return zone
@@ -149,7 +149,7 @@ class Tenancy(Emulator):
             raise bad_parameter("opc-retry-token must have 1 to 64 characters")
         key, asked = f"{self.region_of(request)} {token}", request.target.encode() + request.raw_body
         if key in self._answered and self._answered[key][0] + RETRY_TOKEN_SECONDS > self.now():
-            _, asked_first, reply = self._answered[key]
+            __, asked_first, reply = self._answered[key]
             if asked != asked_first or self._is_deleted(reply.body.get("id")):
                 raise refuse(409, "InvalidatedRetryToken", "The retry token was used for a conflicting request.")
             return reply
