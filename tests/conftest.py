@@ -19,6 +19,7 @@ def guard_log():
     with tempfile.NamedTemporaryFile() as log, pytest.MonkeyPatch.context() as patch:
         patch.setenv(network_guard.LOG_VARIABLE, log.name)
         patch.setenv("PYTHONPATH", str(GUARD))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Hundreds of commands would each compile the engine.
         patch.setenv("PATH", f"{GUARD / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}")
         network_guard.install()
         yield Path(log.name)

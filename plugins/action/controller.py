@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.action.normal import ActionModule as NormalAction
@@ -19,6 +20,8 @@ from ..plugin_utils.variables import cluster_variables
 
 # The cluster role sets this variable on its tasks. Every option not listed in it then comes from `cluster_<option>`.
 FIXED_OPTIONS = "_cluster_fixed_options"
+# The folder that holds ansible_collections. Not resolved: in a clone, the way there leads through a link.
+COLLECTIONS = Path(__file__).parents[5]
 
 
 class ActionModule(NormalAction):
@@ -26,17 +29,35 @@ class ActionModule(NormalAction):
         task_vars = dict(task_vars or {})
         if FIXED_OPTIONS in task_vars:
             self._take_options_from_variables(task_vars)
-        if self._connection.transport not in ("local", "ansible.builtin.local"):
+        if not self._is_local:
             return super().run(tmp, task_vars)
         self._use_controller_python(task_vars)
         if self._task.async_val or self._task.no_log:
             return super().run(tmp, task_vars)
         with _shown_as_written() as path:
-            self._task.environment = [*(self._task.environment or []), {progress.FILE_VARIABLE: path}]
+            self._add_to_environment({progress.FILE_VARIABLE: path})
             return super().run(tmp, task_vars)
 
+    def _execute_module(self, module_name: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        """Another user may be unable to read the collection, and an async job outlives a project's checkout."""
+        if module_name is None and self._is_local and not (self._task.async_val or self._connection.become):
+            module_name = "gpufleet.cloud.run_in_place"
+            self._add_to_environment({"_GPUFLEET_COLLECTIONS": str(COLLECTIONS), "_GPUFLEET_MODULE": self._module})
+        return super()._execute_module(module_name, *args, **kwargs)
+
+    @property
+    def _module(self) -> str:
+        return str(self._task.action).rpartition(".")[2]
+
+    @property
+    def _is_local(self) -> bool:
+        return self._connection.transport in ("local", "ansible.builtin.local")
+
+    def _add_to_environment(self, variables: dict[str, str]) -> None:
+        self._task.environment = [*(self._task.environment or []), variables]
+
     def _take_options_from_variables(self, task_vars: dict[str, Any]) -> None:
-        options = argument_spec(self._task.action.rpartition(".")[2]).keys() - set(task_vars[FIXED_OPTIONS])
+        options = argument_spec(self._module).keys() - set(task_vars[FIXED_OPTIONS])
         arguments = self._task.args
         arguments.update(cluster_variables(self._templar, task_vars, options))
         if arguments.get("state") == "present" and not arguments.get("ssh_public_keys"):
