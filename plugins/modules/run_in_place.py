@@ -17,6 +17,7 @@ EXAMPLES = r"""
   gpufleet.cloud.cluster_info:
 """
 
+import importlib
 import json
 import os
 import runpy
@@ -25,6 +26,10 @@ from pathlib import Path
 
 
 def main() -> None:
+    if "_GPUFLEET_MODULE" not in os.environ:
+        # An import statement would have Ansible pack this file too.
+        basic = importlib.import_module("ansible.module_utils.basic")
+        basic.AnsibleModule(argument_spec={}).fail_json(msg="run_in_place is internal to gpufleet.cloud.")
     collections, module = os.environ["_GPUFLEET_COLLECTIONS"], os.environ["_GPUFLEET_MODULE"]
     arguments_file = Path(sys.argv[1])
     arguments = json.loads(arguments_file.read_bytes()) | {"_ansible_module_name": f"gpufleet.cloud.{module}"}
