@@ -71,6 +71,9 @@ def test_reap_acts_on_a_cluster_only_when_all_its_nodes_are_idle(full):
     policy = {"node_idle_timeout": "2s", "node_idle_action": "{{ 'down' if gpufleet_cluster == 'a' else 'stop' }}"}
     play = {"hosts": "all", "gather_facts": False, "vars": policy, "roles": ["gpufleet.cloud.node"]}
     full.playbook(full.write("play.yml", [play]), "-i", "gpufleet.yml", env={"ANSIBLE_PIPELINING": "true"})
+    disks = [path for path in full.home.parent.glob("machine*/upper/**/*") if path.is_file() and not path.is_symlink()]
+    assert sum(path.name == "idle.json" for path in disks) == 3
+    assert not [path for path in disks if full.fluidstack.api_key.encode() in path.read_bytes()]
     worker = full.hostvars()["a-worker-1"]
     login = [*shlex.split(worker["ansible_ssh_common_args"]), "-tt", "-p", str(worker["ansible_port"])]
     login.append(f"ubuntu@{worker['ansible_host']}")

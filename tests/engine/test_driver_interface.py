@@ -123,3 +123,20 @@ def test_leftovers_are_listed_and_a_data_disk_outlives_the_cluster(cloud):
     assert listing.describe([cloud], None)["leftovers"] == []
     cloud.converge(state="absent")
     assert [one["cloud_id"] for one in listing.describe([cloud], None)["leftovers"]] == ["data"]
+
+
+def test_a_clean_up_goes_on_past_a_failure_and_shows_every_error(cloud, monkeypatch):
+    cloud.converge()
+    network = cloud.networks["a"]
+    cloud.networks = {name: replace(network, kind=f"{name} rule", cloud_id=name) for name in "xyz"}
+    cloud.network_is_busy_until = 0
+
+    def delete_only_y(resource):
+        if resource.cloud_id != "y":
+            raise FleetError(Kind.AUTH, f"{resource.cloud_id} is protected", cloud="bulk")
+        del cloud.networks["y"]
+
+    monkeypatch.setattr(cloud, "delete_resource", delete_only_y)
+    result = operations.converge(Run(parse_lifecycle({"name": "train", "state": "absent"}, 0), cloud.clock), [cloud])
+    assert (cloud.machines, list(cloud.networks)) == ({}, ["x", "z"])
+    assert result["msg"] == "bulk: x is protected. bulk: z is protected."

@@ -4,7 +4,7 @@ import time
 from email.utils import formatdate
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import transport
+from ansible_collections.gpufleet.cloud.plugins.module_utils import paging, transport
 from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError, OutcomeUnknownError
 from gpufleet_sandbox.clouds.server import Reply, Service
 from world import CREATE, LIST, sent
@@ -117,3 +117,18 @@ def test_fewer_requests_go_out_at_once_after_a_429(world):
     world.succeed(accelerators="L40", count=64)
     assert 4 < max(peaks[:22]) <= 16
     assert max(peaks[44:52]) <= 4
+
+
+def test_a_reply_past_the_limit_fails_the_read_at_once(world, monkeypatch):
+    monkeypatch.setattr(transport, "MAX_REPLY_MIB", 1)
+    world.fault("fluidstack", "GET /instances", status=200, body=b"[" + b" " * (2 << 20) + b"]", times=9)
+    assert "larger than 1 MiB" in world.fail("unavailable", state="absent")["msg"]
+    assert len(world.fluidstack.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("next_token", "problem"), [(lambda _: "same", "repeats"), (lambda last: f"{last}+", "runs past")]
+)
+def test_a_list_without_an_end_is_refused(next_token, problem):
+    with pytest.raises(FleetError, match=problem):
+        paging.follow_tokens("gcp", "list nodes", lambda token: ([], next_token(token)))
