@@ -129,7 +129,8 @@ def test_the_images_own_firewall_is_opened_and_kept(full):
     def open_to_peers_and_strangers():
         return [full.ssh(host, SCAN.format(ip)).split() for ip, peer in targets.items() for host in (peer, stranger)]
 
-    full.playbook("run", job_command=LISTEN, **UP)
+    for host in (head, worker):
+        full.ssh(host, LISTEN)
     assert open_to_peers_and_strangers() == [["22"]] * 4
     opened = [["22", "8080", "9005", "7000"], ["22", "9005"]] * 2
     full.playbook("up", cluster_ports="9000-9010", **UP)

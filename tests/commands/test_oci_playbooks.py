@@ -47,12 +47,8 @@ def test_up_opens_the_images_firewall_to_peers_and_keeps_its_rules():
         shell.rent({"name": "pair", "count": 2, "accelerators": "A10"}, {"name": "stranger"})
         hosts = shell.hostvars()
         head, worker, stranger = hosts["pair-head"], hosts["pair-worker-1"], hosts["stranger-head"]
-        shell.playbook(
-            "run",
-            cluster_name="pair",
-            cluster_engine="none",
-            job_command="sudo systemctl is-system-running --wait; true",
-        )
+        shell.run("ansible", "-i", "gpufleet.yml", "all", "-m", "wait_for_connection")
+        shell.ssh(head, "sudo systemctl is-system-running --wait; true")
         shell.ssh(head, LISTEN)
         image_rules = shell.ssh(head, "sudo iptables -S").splitlines()
 

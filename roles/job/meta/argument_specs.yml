@@ -40,12 +40,15 @@ argument_specs:
       job_file_mounts:
         description: Maps paths on the nodes to more files or folders to send.
         type: raw
+        default: {}
       job_env:
         description: Environment variables, as a mapping or a list. A name without a value takes the controller's.
         type: raw
+        default: {}
       job_secrets:
         description: Like O(job_env), but masked in the job's output.
         type: raw
+        default: {}
       job_nodes:
         description: Run on this many nodes, the lowest ranks. By default a task's C(num_nodes), else all.
         type: raw
