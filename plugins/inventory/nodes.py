@@ -107,6 +107,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
             inventory.add_group(group)
         for host in found:
             self._add(host)
+        self._construct(found)
 
     def _refuse_unknown_options(self, config: dict[str, Any]) -> None:
         """Ansible ignores them, and a mistyped `clusters` would put every cluster in the play."""
@@ -136,10 +137,13 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         self.inventory.add_host(host.name)
         for group in host.groups:
             self.inventory.add_child(self.inventory.add_group(group), host.name)
-        variables = {name: as_data(value) for name, value in host.variables.items()}
-        for name, value in variables.items():
-            self.inventory.set_variable(host.name, name, value)
-        strict = self.get_option("strict")
-        self._set_composite_vars(self.get_option("compose"), variables, host.name, strict=strict)
-        self._add_host_to_composed_groups(self.get_option("groups"), {}, host.name, strict=strict)
-        self._add_host_to_keyed_groups(self.get_option("keyed_groups"), {}, host.name, strict=strict)
+        for name, value in host.variables.items():
+            self.inventory.set_variable(host.name, name, as_data(value))
+
+    def _construct(self, found: list[hosts.InventoryHost]) -> None:
+        compose, groups, keyed_groups, strict = map(self.get_option, ("compose", "groups", "keyed_groups", "strict"))
+        for host in found:
+            if compose:
+                self._set_composite_vars(compose, as_data(host.variables), host.name, strict=strict)
+            self._add_host_to_composed_groups(groups, {}, host.name, strict=strict)
+            self._add_host_to_keyed_groups(keyed_groups, {}, host.name, strict=strict)

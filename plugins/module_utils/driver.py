@@ -52,7 +52,7 @@ class Capabilities:
     max_ssh_keys: int | None = None
     tells_account: bool = True
     batch_size: int = 1  # Nodes that one create call may ask for.
-    concurrency: int = 8
+    concurrency: int = 16  # Writes at a time.
     wait_timeout: int = 1800
     why_not: Mapping[str, str] = field(default_factory=dict)  # By option, such as spot: why the cloud lacks it.
 

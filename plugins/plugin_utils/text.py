@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import ansible.template
 
@@ -20,10 +21,15 @@ else:
 
 
 def as_data(value: object) -> object:
+    if isinstance(value, str):
+        return _text_as_data(value)
     if isinstance(value, Mapping):
         return {key: as_data(member) for key, member in value.items()}
     if isinstance(value, (list, tuple)):
         return [as_data(member) for member in value]
-    if not isinstance(value, str):
-        return value
-    return _mark(value, "{" in value or value.startswith("#jinja2"))
+    return value
+
+
+@lru_cache(maxsize=256)  # Hosts have most of their values in common.
+def _text_as_data(text: str) -> object:
+    return _mark(text, "{" in text or text.startswith("#jinja2"))

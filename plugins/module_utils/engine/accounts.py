@@ -9,7 +9,7 @@ from enum import Enum
 from ..clock import iso_time
 from ..driver import Capabilities, Driver, Unreachable
 from ..errors import FleetError
-from .run import in_parallel
+from ..parallel import in_parallel
 from .survey import check_account
 from .view import Json
 

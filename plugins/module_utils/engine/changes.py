@@ -10,7 +10,8 @@ from ..clock import iso_time
 from ..driver import Driver, Operation
 from ..errors import FleetError, Kind, combined
 from ..model import State, Unit
-from .run import Waiter, in_parallel, name_nodes
+from ..parallel import in_parallel
+from .run import Waiter, name_nodes
 
 # A resent write can be refused because the first one landed, so one refusal proves nothing.
 REFUSALS_BEFORE_GIVING_UP = 2

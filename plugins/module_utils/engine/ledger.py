@@ -8,7 +8,8 @@ from dataclasses import replace
 from ..driver import Driver, Operation, Order
 from ..errors import FleetError, Kind, OutcomeUnknownError, combined
 from ..model import Unit
-from .run import Run, in_parallel
+from ..parallel import in_parallel
+from .run import Run
 
 # How long a new unit may be missing from listings. Hyperbolic advises this wait before a second create.
 LISTING_GRACE_SECONDS = 60

@@ -11,11 +11,12 @@ from ..clock import Clock
 from ..driver import Driver
 from ..errors import FleetError
 from ..model import Resource, Unit, cluster_expiry, live
+from ..parallel import in_parallel
 from ..request import Request
 from . import resources, view
 from .listing import by_cluster
 from .operations import converge
-from .run import Run, in_parallel
+from .run import Run
 from .survey import check_account
 
 # A launch makes its network moments before its nodes. One that has had no node for this long is dead.

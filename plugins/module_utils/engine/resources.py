@@ -9,8 +9,9 @@ from .. import marks
 from ..driver import Operation, Order, Step
 from ..errors import FleetError, Kind, combined
 from ..model import Place, Resource, live
+from ..parallel import in_parallel
 from ..request import Request
-from .run import Waiter, in_parallel
+from .run import Waiter
 
 
 def prepare(waiter: Waiter, request: Request, place: Place, order: Order | None) -> None:

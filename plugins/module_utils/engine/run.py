@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from .. import marks
 from ..clock import Clock
@@ -13,9 +11,6 @@ from ..driver import Driver, Operation
 from ..errors import FleetError, Kind
 from ..model import Offer, Unit
 from ..request import Request
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 SHORTEST_POLL, LONGEST_POLL = 0.5, 10
 PROGRESS_REMINDER_SECONDS = 30
@@ -128,23 +123,6 @@ class Waiter:
         fault = self._last_fault or fault
         problem = f"waited {self._seconds:g}s in vain to {what}" + (f"; last error: {fault.problem}" if fault else "")
         return FleetError(Kind.TIMEOUT, problem, "Run again, or raise wait_timeout.", cloud=self.driver.name)
-
-
-def in_parallel(call: Callable[[T], R], items: Iterable[T], limit: int) -> list[R | FleetError]:
-    """Each item's result or error, in order. One failure never keeps the others from being tried."""
-
-    def guarded(item: T) -> R | FleetError:
-        try:
-            return call(item)
-        except FleetError as error:
-            return error
-
-    pool = ThreadPoolExecutor(max(1, limit))
-    try:
-        return list(pool.map(guarded, items))
-    finally:
-        # After Ctrl-C, creates that are still queued must not go out.
-        pool.shutdown(cancel_futures=True)
 
 
 def name_nodes(units: Sequence[Unit]) -> str:

@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 
 from ..driver import Driver
 from ..errors import FleetError, Kind, combined, invalid
-from .run import Run, in_parallel
+from ..parallel import in_parallel
+from .run import Run
 
 T = TypeVar("T")
 

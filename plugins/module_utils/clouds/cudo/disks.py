@@ -10,9 +10,9 @@ from itertools import combinations
 
 from ... import replies
 from ...driver import Operation, Order, Step
-from ...engine.run import in_parallel
 from ...errors import FleetError, Kind, combined
 from ...model import Place, Unit
+from ...parallel import in_parallel
 from ...request import Request
 from ...volumes import Mount, Volume
 from . import ids, tags

@@ -11,6 +11,7 @@ from ...errors import printable
 from ...gpu_names import USUAL_MEMORY_GB
 from ...gpus import Gpu, parse_gpu
 from ...model import Hardware, Offer, Place
+from ...parallel import together
 from ...request import Request
 from .client import CLOUD, Client, Row, dollars, identified, listed
 from .images import BootImage, Images
@@ -30,9 +31,13 @@ def read(client: Client, images: Images, request: Request) -> list[Offer]:
     def read_types(body: Any) -> list[Row]:
         return [row for row in listed(body, "machineTypes") if row["machineType"] and row["dataCenterId"]]
 
-    types = client.http.get("read offers", "/v1/vms/machine-types", read_types, {"projectId": client.project})
-    centres = client.http.get(
-        "list data centres", "/v1/vms/data-centers", lambda body: identified(listed(body, "dataCenters"))
+    def read_centres(body: Any) -> dict[str, Row]:
+        return identified(listed(body, "dataCenters"))
+
+    types, centres, __ = together(
+        lambda: client.http.get("read offers", "/v1/vms/machine-types", read_types, {"projectId": client.project}),
+        lambda: client.http.get("list data centres", "/v1/vms/data-centers", read_centres),
+        lambda: images.public,
     )
     return [offer for row in types for offer in _compose(row, centres.get(row["dataCenterId"]), images, request)]
 

@@ -14,12 +14,13 @@ from ...clock import Clock
 from ...driver import Capabilities, Driver, Operation, Order, Receipt, Step
 from ...errors import printable
 from ...model import Offer, Place, Resource, State, Unit
+from ...parallel import side_by_side
 from ...request import Request
 from . import atlas_instances, atlas_volumes
 from .atlas_credentials import Credentials
 from .atlas_filesystems import Filesystems
 from .atlas_offers import read_offers
-from .atlas_regions import ENDPOINT, Region, Regions, each
+from .atlas_regions import ENDPOINT, Region, Regions
 from .atlas_session import CLOUD, Session
 from .history import History
 
@@ -62,7 +63,7 @@ class FluidStackAtlas(Driver):
         def read(region: Region) -> list[Unit | None]:
             return region.list_all("instances", partial(atlas_instances.read_unit, region.name))
 
-        found = [unit for listed in each(self._regions.all(), read) for unit in listed if unit]
+        found = [unit for listed in side_by_side(read, self._regions.all()) for unit in listed if unit]
         return [self._history.judge(unit) for unit in found if cluster in (None, unit.mark.cluster)]
 
     def offers(self, request: Request) -> list[Offer]:
@@ -73,7 +74,7 @@ class FluidStackAtlas(Driver):
             details = {"filesystems": filesystems, "makes_filesystems": region.can("filesystems:create")}
             return [replace(one, details=details, available=self._available(request, one)) for one in offers]
 
-        return [offer for found in each(self._regions_for(request), read) for offer in found]
+        return [offer for found in side_by_side(read, self._regions_for(request)) for offer in found]
 
     def _regions_for(self, request: Request) -> list[Region]:
         regions = self._regions.all()

@@ -11,10 +11,11 @@ from ...clock import Clock
 from ...driver import Operation, Order, Step
 from ...errors import FleetError, Kind, OutcomeUnknownError
 from ...model import Unit
+from ...parallel import side_by_side
 from ...volumes import Mount, Volume
 from . import atlas_volumes
 from .atlas_instances import attached_filesystems
-from .atlas_regions import Region, Regions, each
+from .atlas_regions import Region, Regions
 from .atlas_session import CLOUD
 from .atlas_volumes import Filesystem
 
@@ -36,7 +37,7 @@ class Filesystems:
         return self._listed[region.name]
 
     def read_everywhere(self) -> list[Filesystem]:
-        return [one for found in each(self._regions.all(), self.read) for one in found]
+        return [one for found in side_by_side(self.read, self._regions.all()) for one in found]
 
     def mounts(self, order: Order) -> list[Mount]:
         """Once the steps that make the filesystems have been taken."""

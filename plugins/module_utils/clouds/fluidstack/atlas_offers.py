@@ -10,6 +10,7 @@ from ... import replies, values
 from ...errors import FleetError
 from ...gpus import parse_gpu
 from ...model import Hardware, Offer, Place
+from ...parallel import together
 from .atlas_regions import Region
 from .atlas_session import CLOUD
 
@@ -17,8 +18,10 @@ from .atlas_session import CLOUD
 def read_offers(region: Region, *, with_spot: bool) -> list[Offer]:
     if (region.project and region.project.is_deleting) or not region.can("instances:create"):
         return []
-    types = region.get("list instance types", "/instance-types", lambda body: list(map(_hardware, replies.rows(body))))
-    capacity = region.get_if_offered("read the capacity", "/capacity", _read_capacity)
+    types, capacity = together(
+        lambda: region.get("list instance types", "/instance-types", _read_types),
+        lambda: region.get_if_offered("read the capacity", "/capacity", _read_capacity),
+    )
     place = Place(CLOUD, region.name)
     offers = [
         Offer(place, hardware, None, available=None if capacity is None else capacity.get(hardware.instance_type, 0))
@@ -48,6 +51,10 @@ def _hardware(row: Mapping[str, Any]) -> Hardware:
         cpus=replies.number(row.get("cpu")),
         memory=gibibytes(row.get("memory")),
     )
+
+
+def _read_types(body: object) -> list[Hardware]:
+    return list(map(_hardware, replies.rows(body)))
 
 
 def _read_capacity(body: object) -> dict[str, int]:

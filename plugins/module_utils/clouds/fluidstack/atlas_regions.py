@@ -5,26 +5,23 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from ... import replies, settings, values
-from ...engine.run import in_parallel
-from ...errors import FleetError, Kind, combined, printable
+from ...errors import FleetError, Kind, printable
+from ...parallel import side_by_side
 from ...transport import RefusedError, Transport
 from .atlas_session import BASE, CLOUD, Session
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 ENDPOINT = "fluidstack_endpoint"
 REGION_URL = "https://{region}.atlas.fluidstack.io"
 HOME_VARIABLE = "ATLAS_REGION_URL"
-READS_AT_ONCE = 8
 # The token goes to the URLs that the list of regions names, so they must be the vendor's.
 _VENDORS_URL = re.compile(rf"(https://[a-z0-9.-]+\.fluidstack\.io)(?:{BASE})?/?")
 
@@ -42,6 +39,8 @@ class Region:
     http: Transport
     is_home: bool = False  # Where new clusters go unless a region is asked for.
     project: Project | None = None
+    # Not a cached_property, whose lock makes the regions wait for each other before Python 3.12.
+    _known: dict[str, Any] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def headers(self) -> dict[str, str]:
@@ -83,11 +82,9 @@ class Region:
 
     def can(self, capability: str) -> bool:
         """A region that does not say is taken to be able."""
-        return self._capabilities is None or capability in self._capabilities
-
-    @cached_property
-    def _capabilities(self) -> list[object] | None:
-        return self.get_if_offered("read the capabilities", "/capabilities", _read_list)
+        if "capabilities" not in self._known:
+            self._known["capabilities"] = self.get_if_offered("read the capabilities", "/capabilities", _read_list)
+        return self._known["capabilities"] is None or capability in self._known["capabilities"]
 
 
 class Regions:
@@ -160,7 +157,7 @@ class Regions:
         return settings.endpoint(self._params, ENDPOINT, url, name) if settings.setting(self._params, ENDPOINT) else url
 
     def _with_project(self, regions: list[Region]) -> list[Region]:
-        projects = each(regions, lambda region: region.list_all("projects", _read_project))
+        projects = side_by_side(lambda region: region.list_all("projects", _read_project), regions)
         everywhere = [project for found in projects for project in found]
         wanted, chosen = self._project or _only_name(everywhere), []
         for region, found in zip(regions, projects, strict=True):
@@ -172,14 +169,6 @@ class Regions:
             searched = ", ".join(region.name for region in regions) or "any region"
             raise _no_project(f"there is no project {printable(wanted)} in {searched}", everywhere)
         return chosen
-
-
-def each(items: Iterable[T], read: Callable[[T], R]) -> list[R]:
-    """Side by side. Every answer, or an error."""
-    results = in_parallel(read, items, READS_AT_ONCE)
-    if errors := [result for result in results if isinstance(result, FleetError)]:
-        raise combined(errors)
-    return [result for result in results if not isinstance(result, FleetError)]
 
 
 def _read_list(body: object) -> list[object]:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from ... import replies
 from ...errors import FleetError, Kind, printable
+from ...parallel import side_by_side
 from ...request import Request
 from .compute import Compute
 from .machines import ATTACHABLE, TPU_PREFIX, Shape, series_of
 from .names import CLOUD, Row
-from .operations import side_by_side
 
 _FIELDS = "guestCpus,memoryMb,accelerators,architecture,isSharedCpu,bundledLocalSsds/partitionCount,deprecated/state"
 _WITH_GPUS = r"(a[2-9]x?|g[2-9])-.*|n1-(standard|highmem)-[0-9]+"

@@ -12,13 +12,13 @@ from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, St
 from ...errors import Kind
 from ...marks import Mark
 from ...model import Image, Offer, Place, Resource, Unit
+from ...parallel import side_by_side, together
 from ...request import MAX_COUNT, Request
 from ...volumes import DISK_TIERS
 from . import choices, disks, fabric, facts, firewall, flex_start, images, names, objections, offers, reservations, tpus
 from .basis import Basis
 from .compute import Compute
 from .machines import NEED_PROPRIETARY_DRIVER
-from .operations import CONCURRENCY, side_by_side
 from .os_login import OsLogin
 from .prices import Prices
 from .refusals import OperationError
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 def _joined(*reads: Callable[[], Sequence[T]]) -> list[T]:
-    return [one for found in side_by_side(lambda read: read(), reads) for one in found]
+    return [one for found in together(*reads) for one in found]
 
 
 class Gcp(Driver):
@@ -51,7 +51,7 @@ class Gcp(Driver):
         cloud_side_expiry=True,
         rewritable_marks=True,
         batch_size=MAX_COUNT,
-        concurrency=CONCURRENCY,
+        concurrency=8,  # A project may be allowed as few as 20 requests a second.
     )
 
     def __init__(self, session: Session, params: Mapping[str, Any]) -> None:

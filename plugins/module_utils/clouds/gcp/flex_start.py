@@ -10,12 +10,13 @@ from ... import replies
 from ...driver import Operation, Order, Step
 from ...errors import FleetError, Kind
 from ...model import Place, Resource
+from ...parallel import side_by_side
 from ...transport import RefusedError
 from . import names, refusals
 from .basis import Basis
 from .compute import Compute
 from .names import CLOUD, Row
-from .operations import in_turn, side_by_side
+from .operations import in_turn
 from .vm_orders import VmOrder, flex_start_duration
 
 REQUEST = "resize request"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...model import Offer
+from ...parallel import side_by_side
 from ...request import Request
 from . import catalogue, disk_types, disks, images, os_login, prices, reservations, subnets
 from .basis import Basis
@@ -16,7 +17,6 @@ from .images import BootImage
 from .machines import Shape
 from .names import place_of
 from .objections import objection
-from .operations import side_by_side
 from .prices import Prices
 from .tpus import Tpus
 

@@ -5,37 +5,24 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from ...clock import Clock
 from ...driver import Operation
-from ...engine.run import in_parallel
-from ...errors import FleetError, Kind, OutcomeUnknownError, combined
+from ...errors import FleetError, Kind, OutcomeUnknownError
+from ...parallel import together
 from .names import CLOUD
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-CONCURRENCY = 8
 SECONDS_BEFORE_ASKING = 30
 
 
-def side_by_side(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    listed = list(items)
-    if len(listed) < 2:
-        return list(map(call, listed))
-    results = in_parallel(call, listed, CONCURRENCY)
-    if errors := [one for one in results if isinstance(one, FleetError)]:
-        raise errors[0] if len({error.kind for error in errors}) == 1 else combined(errors)
-    return [one for one in results if not isinstance(one, FleetError)]
-
-
 def all_at_once(writes: Iterable[Callable[[], Operation | None]]) -> Operation:
-    left = [operation for operation in side_by_side(lambda write: write(), writes) if operation]
+    left = list(filter(None, together(*writes)))
 
     def is_done() -> bool:
-        while left and left[-1]():
+        # They take about equally long, so the rest are asked only once one is done.
+        if left and left[-1]():
             left.pop()
+            left[:] = [operation for operation, has_ended in zip(left, together(*left), strict=True) if not has_ended]
         return not left
 
     return is_done

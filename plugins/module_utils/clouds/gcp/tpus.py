@@ -10,6 +10,7 @@ from ...driver import Operation, Order
 from ...errors import FleetError, Kind
 from ...marks import Mark
 from ...model import Resource, Unit
+from ...parallel import side_by_side
 from ...request import Request
 from ...transport import RefusedError
 from . import disks, facts, names, refusals, units
@@ -17,7 +18,7 @@ from .basis import Basis
 from .compute import Compute
 from .machines import Shape, tpu_shape
 from .names import CLOUD, Row, last, place_of
-from .operations import in_turn, side_by_side
+from .operations import in_turn
 from .tpu_api import TpuApi
 from .vm_orders import SCOPES
 

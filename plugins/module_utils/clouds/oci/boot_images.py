@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from ... import replies
 from ...errors import printable
 from ...model import Hardware
-from .client import Client, Row, at, side_by_side
+from ...parallel import side_by_side
+from .client import Client, Row, at
 
 LISTING_PREFIX = "ocid1.appcataloglisting."
 UBUNTU, ORACLE_LINUX = "Canonical Ubuntu", "Oracle Linux"

@@ -10,33 +10,19 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ... import paging, replies, settings, values
-from ...engine.run import in_parallel
-from ...errors import FleetError, Kind, OutcomeUnknownError, combined, printable
+from ...errors import FleetError, Kind, OutcomeUnknownError, printable
+from ...parallel import side_by_side
 from ...transport import Headers, RefusedError, Transport
 from .endpoints import Endpoints, region_name
 from .refusals import CLOUD, is_hidden
 from .signing import Principal
 
 T = TypeVar("T")
-R = TypeVar("R")
 Row = Mapping[str, Any]
 
 API = "/20160918"
 PAGE_SIZE = 100
-READS_AT_ONCE = 8
 GONE = ("TERMINATING", "TERMINATED", "DELETING", "DELETED")
-
-
-def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Every answer, or an error."""
-    items = list(items)
-    if len(items) <= 1:
-        return list(map(read, items))
-    results = in_parallel(read, items, READS_AT_ONCE)
-    if errors := [result for result in results if isinstance(result, FleetError)]:
-        # One cause usually strikes many calls, whose messages differ in little but the request's id.
-        raise combined(errors[:2])
-    return [result for result in results if not isinstance(result, FleetError)]
 
 
 def listed_option(params: Mapping[str, Any], option: str) -> list[str]:

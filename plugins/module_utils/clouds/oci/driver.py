@@ -11,11 +11,12 @@ from ... import marks, replies, skypilot
 from ...clock import Clock
 from ...driver import Capabilities, Driver, Order, Ports, Receipt, Step, StoppedBilling
 from ...model import Image, Offer, Place, Resource, Unit
+from ...parallel import side_by_side
 from ...request import Request
 from ...transport import RefusedError
 from ...volumes import DISK_TIERS
 from . import custom_images, existing, offers, shapes, tags
-from .client import Client, Row, at, is_gone, side_by_side
+from .client import Client, Row, at, is_gone
 from .credentials import INSTANCE_PRINCIPAL, Credentials
 from .endpoints import Endpoints
 from .instance_principal import InstancePrincipal

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ... import replies, settings
-from ...engine.run import in_parallel
 from ...errors import FleetError, Kind, combined
 from ...model import Hardware, Offer, Place
+from ...parallel import in_parallel, side_by_side
 from ...request import Request
 from . import boot_disk, boot_images, rules, shapes, stock, tags
 from .boot_images import BootImage
-from .client import READS_AT_ONCE, Client, Row, at, listed_option, side_by_side
+from .client import Client, Row, at, listed_option
 from .prices import PriceList, read_prices
 from .refusals import CLOUD
 
@@ -70,7 +70,7 @@ class Catalogue:
             raise FleetError(Kind.INVALID, problem, "Subscribe to the region in the console.")
         client.compartment()
         prices = client.remember("prices", lambda: read_prices(client.endpoints, self._warn))
-        results = in_parallel(lambda region: self._in_region(region, prices), regions, READS_AT_ONCE)
+        results = in_parallel(lambda region: self._in_region(region, prices), regions)
         errors = [result for result in results if isinstance(result, FleetError)]
         offers = [offer for result in results if not isinstance(result, FleetError) for offer in result]
         if errors and not offers:

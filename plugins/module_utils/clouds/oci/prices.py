@@ -9,7 +9,8 @@ from typing import Any
 
 from ... import replies
 from ...errors import FleetError
-from .client import Row, side_by_side
+from ...parallel import side_by_side
+from .client import Row
 from .endpoints import Endpoints
 
 PREEMPTIBLE_SHARE = 0.5
