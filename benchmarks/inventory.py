@@ -7,6 +7,8 @@ from pathlib import Path
 
 from gpufleet_sandbox.clouds import DEFAULT_NAMES
 from gpufleet_sandbox.clouds.base import Emulator
+from gpufleet_sandbox.clouds.gcp import Gcp
+from gpufleet_sandbox.clouds.gcp.capacity import ALL_REGIONS
 from gpufleet_sandbox.clouds.server import Reply, Request
 
 from .measuring import Bench, Cost, median, open_bench, show
@@ -47,10 +49,13 @@ def _static_copy(bench: Bench) -> Path:
 def against_a_static_file(runs: int) -> None:
     for clusters, size in ((1, 100), (1, 1000), (10, 1000)):
         with open_bench("gcp") as bench:
-            bench.clouds["gcp"].page_size = 500
+            gcp = bench.clouds["gcp"]
+            assert isinstance(gcp, Gcp)
+            gcp.page_size = 500
+            gcp.capacity.quotas = dict.fromkeys((ALL_REGIONS, "us-central1/nvidia-h100-80gb"), 8 * clusters * size)
             for number in range(clusters):
                 bench.cluster(name=f"bench{number}", count=size, accelerators="H100:8")
-            _replay_reads(bench.clouds["gcp"])
+            _replay_reads(gcp)
             _listing(bench, _source(bench), 1)
             ours = _listing(bench, _source(bench), runs)
             static = _listing(bench, _static_copy(bench), runs)

@@ -137,8 +137,9 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         self.inventory.add_host(host.name)
         for group in host.groups:
             self.inventory.add_child(self.inventory.add_group(group), host.name)
+        added = self.inventory.get_host(host.name)
         for name, value in host.variables.items():
-            self.inventory.set_variable(host.name, name, as_data(value))
+            added.set_variable(name, as_data(value))
 
     def _construct(self, found: list[hosts.InventoryHost]) -> None:
         compose, groups, keyed_groups, strict = map(self.get_option, ("compose", "groups", "keyed_groups", "strict"))
