@@ -127,7 +127,7 @@ def work(machine: Machine) -> dict[str, Any]:
         machine.warnings.append("node_idle_action does nothing until node_idle_timeout is set.")
     idle.install(machine, idle_policy, me["node_id"])
     volumes.mount_all(machine, wanted.volumes)
-    return {"address": record["address"], "interface": record["interface"]}
+    return {"address": record["address"], "interface": record["interface"], "mesh_follows": params["mesh_follows"]}
 
 
 if __name__ == "__main__":

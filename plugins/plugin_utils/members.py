@@ -7,13 +7,16 @@ from typing import Any
 
 from ansible.errors import AnsibleLookupError
 
+from .hosts import group_name
+
 
 def cluster_members(groups: Sequence[str], variables: Mapping[str, Any], results: str = "") -> list[dict[str, Any]]:
     """In rank order. `groups` are the heads' and the workers'; `results` names a registered result to merge in."""
     hostvars, me = variables["hostvars"], variables["inventory_hostname"]
     heads, workers = (variables["groups"].get(group, []) for group in groups)
     cluster = hostvars[me].get("gpufleet_cluster")
-    candidates = {name: hostvars[name] for name in (*heads, *workers)}
+    strangers = _in_other_clusters(variables["groups"], cluster, me)
+    candidates = {name: hostvars[name] for name in (*heads, *workers) if name not in strangers}
     hosts = {name: host for name, host in candidates.items() if host.get("gpufleet_cluster") == cluster}
     own_heads = [name for name in heads if name in hosts]
     if me not in hosts:
@@ -40,6 +43,12 @@ def cluster_members(groups: Sequence[str], variables: Mapping[str, Any], results
         }
         for name in names
     ]
+
+
+def _in_other_clusters(groups: Mapping[str, Sequence[str]], cluster: object, me: str) -> set[str]:
+    """As far as our own groups tell. Reading a host's variables is slow, and an inventory may hold thousands."""
+    own = set(groups.get(group_name("cluster", str(cluster)), ()))
+    return set(groups.get("gpufleet", ())) - own if me in own else set()
 
 
 def _findings(result: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@
     name: "{{ inventory_hostname }}"
     members: "{{ _node_members }}"
     timeout: "{{ node_reach_timeout }}"
-  when: not ansible_check_mode and not _node_mesh_follows | bool
+  when: not ansible_check_mode and not _node_configured.mesh_follows
 
 - name: Publish the cluster address
   ansible.builtin.set_fact:
