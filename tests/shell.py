@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -100,7 +101,16 @@ class Shell:
             "-p",
             str(host["ansible_port"]),
         ]
-        return self.run("ssh", *options, f"{host['ansible_user']}@{host['ansible_host']}", script, ok=ok).strip()
+        login = ("ssh", *options, f"{host['ansible_user']}@{host['ansible_host']}")
+        # As on a real cloud, a node is running a while before its sshd is.
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return self.run(*login, script, ok=ok).strip()
+            except AssertionError as error:
+                if "kex_exchange_identification" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
 
     def billing(self):
         return [record for cloud in self.clouds.values() for record in cloud.billing()]
