@@ -13,6 +13,7 @@ OPERATION = {"requestBody": {"required": True, "content": THING}, "responses": {
 FIELDS = {"name": {"type": "string"}, "made": {"type": "string", "format": "date-time", "readOnly": True}}
 SPEC = Spec(
     {
+        "openapi": "3.0.3",
         "servers": [{"url": "https://api.example.com/v1"}],
         "paths": {"/things/{id}": {"parameters": PARAMETERS, "put": OPERATION}},
         "components": {"schemas": {"Thing": {"type": "object", "required": ["name"], "properties": FIELDS}}},

@@ -21,11 +21,12 @@ def test_the_role_documents_every_variable_with_its_default():
     defaults = yaml.safe_load((ROOT / "roles/job/defaults/main.yml").read_text())
     options = yaml.safe_load((ROOT / "roles/job/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
     documented = {name: option.get("default") for name, option in options["options"].items()}
-    assert documented == {name: None if value in ("", {}) else value for name, value in defaults.items()}
+    assert documented == {name: None if value == "" else value for name, value in defaults.items()}
     names = {*settings.NAMES, *work.NAMES, "head_group", "worker_group"} - {"launch", "down_after"}
     assert {f"job_{name}": settings.DEFAULTS.get(name) for name in names} == documented | {
         "job_head_group": None,
         "job_worker_group": None,
+        **dict.fromkeys(("job_file_mounts", "job_env", "job_secrets")),
     }
 
 
