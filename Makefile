@@ -8,7 +8,6 @@ SANDBOX := $(BIN)/python extensions/sandbox
 NODES ?= auto
 
 .PHONY: demo sandbox test quick lint pytest molecule docs bench system-packages image
-.NOTPARALLEL:
 
 # The cheapest offer gets 16 GPUs, so that it runs out after two of the three nodes.
 demo: .venv/.runtime system-packages
@@ -19,7 +18,10 @@ demo: .venv/.runtime system-packages
 sandbox: .venv/.runtime system-packages
 	@PS1='sandbox$$ ' $(SANDBOX) run --nodes $(NODES) -- bash --noprofile --norc
 
-test: lint pytest
+# The image is built while the tools are installed and the linters run.
+test: .venv/.runtime
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync=target lint image
+	@$(MAKE) --no-print-directory pytest
 
 quick: .venv/.development
 	$(BIN)/ruff check

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gpufleet_sandbox.clouds import DEFAULT_NAMES
 from gpufleet_sandbox.clouds.base import Emulator
-from gpufleet_sandbox.clouds.gcp import Gcp
 from gpufleet_sandbox.clouds.gcp.capacity import ALL_REGIONS
+from gpufleet_sandbox.clouds.gcp.cloud import Gcp
 from gpufleet_sandbox.clouds.server import Reply, Request
 
 from .measuring import Bench, Cost, median, open_bench, show

@@ -65,7 +65,7 @@ def test_an_install_rents_lists_and_removes_a_cluster_in_its_own_sandbox(source,
     assert (list(up), down) == (["train-head"], {})
 
 
-def test_galaxys_importer_takes_it_without_a_warning(tarball, tmp_path):
+def test_galaxys_importer_takes_it_and_remarks_only_on_the_sanity_exceptions(tarball, tmp_path):
     output = run(
         tmp_path,
         *(sys.executable, "-m", "galaxy_importer.main", tarball),
@@ -73,7 +73,9 @@ def test_galaxys_importer_takes_it_without_a_warning(tarball, tmp_path):
         # `make lint` holds the same files to the same profile, and it takes minutes.
         GALAXY_IMPORTER_RUN_ANSIBLE_LINT="false",
     )
-    assert not [line for line in output.splitlines() if line.startswith(("WARNING", "ERROR"))], output
+    remarks = [line for line in output.splitlines() if line.startswith(("WARNING", "ERROR"))]
+    # The last test of this file limits what those files may hold.
+    assert [line for line in remarks if not line.startswith("WARNING: Ignore files skip ansible-test sanity")] == []
     contents = json.loads((tmp_path / "importer_result.json").read_text())["docs_blob"]["contents"]
     documented = {one["content_name"] for one in contents if one["doc_strings"] or one["readme_html"]}
     assert documented >= {path.stem for pattern in ("plugins/modules/*.py", "roles/*") for path in ROOT.glob(pattern)}
