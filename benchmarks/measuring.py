@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import statistics
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from typing import Any
 from gpufleet_sandbox import sandbox
 
 ROOT = Path(__file__).resolve().parents[1]
+STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
 @dataclass(frozen=True)
@@ -54,22 +54,21 @@ class Bench:
     def run(self, *command: object) -> Cost:
         for cloud in self.clouds.values():
             cloud.requests.clear()
-        with tempfile.TemporaryFile("w+") as output:
-            started = time.monotonic()
-            process = subprocess.Popen(
-                list(map(str, command)),
-                cwd=ROOT,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
-            __, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
-            if process.returncode:
-                output.seek(0)
-                raise SystemExit(f"{command[0]} failed:\n{output.read()[-3000:]}")
-        return Cost(seconds, sum(len(cloud.requests) for cloud in self.clouds.values()), usage.ru_maxrss / 1024)
+        figures = self.home / "figures.json"
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", STOPWATCH, figures, *map(str, command)],
+            cwd=ROOT,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise SystemExit(f"{command[0]} failed:\n{done.stdout[-3000:]}")
+        requests = sum(len(cloud.requests) for cloud in self.clouds.values())
+        return Cost(requests=requests, **json.loads(figures.read_text()))
 
     def write(self, name: str, content: object) -> Path:
         (self.home / name).write_text(json.dumps(content))

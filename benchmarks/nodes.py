@@ -43,15 +43,17 @@ def up_against_a_script(runs: int) -> None:
     show("  a second run", median(seconds))
 
 
-def _node_role(count: int) -> Cost:
+def _node_role(count: int, *flags: str) -> Cost:
     with open_bench("fluidstack", kind="full") as bench:
         _rent(bench, count, "L40")
         play = {"hosts": "all", "gather_facts": False, "vars": {"ansible_pipelining": True}}
         playbook = bench.write("role.yml", [{**play, "roles": ["gpufleet.cloud.node"]}])
-        return bench.run("ansible-playbook", "--inventory", "gpufleet.yml", playbook)
+        return bench.run("ansible-playbook", "--inventory", "gpufleet.yml", *flags, playbook)
 
 
 def node_role_growth(runs: int) -> None:
     few, many = (median([_node_role(count) for __ in range(runs)]) for count in (8, 32))
     show("The node role on 8 nodes", few)
     show("  on 32", many, f"{many.seconds / few.seconds:.1f} times the time for 4 times the work")
+    forked = median([_node_role(8, "--forks", "8") for __ in range(runs)])
+    show("  on 8 with 8 forks, not 5", forked, f"{forked.seconds / few.seconds:.2f} times the time")
