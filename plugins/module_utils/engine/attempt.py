@@ -76,11 +76,12 @@ class Attempt:
         waiting_for = "list the new nodes"
         for poll, listing in enumerate(self._waiter.listings()):
             self._ledger.account_for(listing)
-            self._ledger.poll_operations()
             units = [unit for unit in live(listing) if unit.cloud_id not in self._withdrawn]
-            self._check_health(units)
             ready = {rank for unit in units if unit.is_ready for rank in unit.ranks if rank < self._count}
             is_complete = len(ready) == self._count and not self._ledger.awaited_ranks
+            if not is_complete:
+                self._ledger.poll_operations()
+            self._check_health(units)
             look_around = poll == 0 or is_complete or self._rivals_seen_at is not None
             if not self._settle_races(units + (self._units_elsewhere() if look_around else [])):
                 waiting_for = "see another launch of this cluster withdraw"

@@ -101,14 +101,18 @@ class Gcp(Driver):
         site = firewall.Site(
             order.mark(0), basis.subnet.network if basis.choices.manage_firewall else None, nics, is_new
         )
-        if is_new and shape.gpu_type and not (shape.tpu_type or basis.reservations or basis.choices.flex_start):
-            reservations.refuse_spent_quota(compute, shape, len(order.ranks))
+
+        def check_quota() -> None:
+            if is_new and shape.gpu_type and not (shape.tpu_type or basis.reservations or basis.choices.flex_start):
+                reservations.refuse_spent_quota(compute, shape, len(order.ranks))
+
+        __, rules = together(check_quota, partial(firewall.steps, compute, request, site))
         if shape.gpu_type in NEED_PROPRIETARY_DRIVER and not request.image:
             self._session.warn(f"the default image's driver may not run {shape.gpu_type}. If it fails, name an image.")
         return [
             *(self._os_login.steps(request.ssh_public_keys) if basis.choices.os_login else []),
             *(fabric.steps(compute, order) if is_fast else []),
-            *firewall.steps(compute, request, site),
+            *rules,
             *disks.steps(compute, order),
             *(self._flex_start.steps(order, partial(self._os_login_user, order)) if basis.choices.flex_start else []),
         ]

@@ -19,10 +19,7 @@ def all_at_once(writes: Iterable[Callable[[], Operation | None]]) -> Operation:
     left = list(filter(None, together(*writes)))
 
     def is_done() -> bool:
-        # They take about equally long, so the rest are asked only once one is done.
-        if left and left[-1]():
-            left.pop()
-            left[:] = [operation for operation, has_ended in zip(left, together(*left), strict=True) if not has_ended]
+        left[:] = [operation for operation, has_ended in zip(left, together(*left), strict=True) if not has_ended]
         return not left
 
     return is_done
