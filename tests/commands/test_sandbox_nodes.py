@@ -104,3 +104,14 @@ def test_disks_and_the_images_extras():
 
 def loop_devices():
     return subprocess.run(["losetup", "--list"], capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.full_nodes
+def test_a_node_that_is_off_leaves_the_network_although_it_has_unsent_data():
+    with open_yard("full") as yard:
+        peer, node = yard.boot(), yard.boot()
+        yard.on(node, f"sudo systemd-run -q bash -c 'exec 3<>/dev/tcp/{peer.address}/22; read <&3; sleep 999'; sleep 1")
+        yard.on(peer, f"sudo iptables -A INPUT -s {node.address} -j DROP")
+        node.power_off()
+        yard.on(peer, f"sudo ip neighbour flush all; echo >/dev/udp/{node.address}/9; sleep 1")
+        assert "lladdr" not in yard.on(peer, f"ip neighbour show {node.address}")

@@ -132,6 +132,7 @@ class FullMachine(Machine):
         remove_cgroup(self._cgroup)
         if self._process:
             self._process.wait()
+            self._nodes.network.unplug(self._process.pid)
             self._process = None
 
 

@@ -53,6 +53,11 @@ class Network:
             f"link set node{pid} master bridge0 up",
         )
 
+    def unplug(self, pid: int) -> None:
+        """Sockets that still have data to send keep a dead node's namespace alive, and it would answer for the next."""
+        with contextlib.suppress(SandboxError):  # The link has gone with its namespace.
+            self._ip(f"link delete node{pid}")
+
     def relay_ssh(self, listener: socket.socket, address: str) -> None:
         """Have a socket of the host lead to port 22 of `address`."""
 
