@@ -38,12 +38,16 @@ def changed_counts(output):
     return {host: int(count) for host, count in re.findall(r"(?m)^(\S+)\s+: ok=\d+\s+changed=(\d+)", output)}
 
 
+def published(output):
+    return json.loads(re.search(r"RUN: (.*)", output)[1])["gpufleet_result"]
+
+
 class Shell:
     def __init__(self, running):
         self.clouds = running.clouds
         self.fluidstack, self.hyperbolic = running.clouds.get("fluidstack"), running.clouds.get("hyperbolic")
         self.home = Path(running.environment["HOME"])
-        self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1"}
+        self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1", "ANSIBLE_SHOW_CUSTOM_STATS": "true"}
         # The bin folder of another ansible-core, for tests/package.
         if programs := os.environ.get("GPUFLEET_TEST_ANSIBLE"):
             self.environment["PATH"] = f"{programs}:{self.environment['PATH']}"
@@ -69,13 +73,13 @@ class Shell:
         (self.home / name).write_text(content if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False))
         return str(self.home / name)
 
-    def playbook(self, name, *flags, ok=True, env=None, **variables):
+    def playbook(self, name, *flags, ok=True, env=None, cwd=ROOT, **variables):
         path = name if "/" in name else f"gpufleet.cloud.{name}"
-        return self.run("ansible-playbook", path, "-e", json.dumps(variables), *flags, ok=ok, env=env)
+        return self.run("ansible-playbook", path, "-e", json.dumps(variables), *flags, ok=ok, env=env, cwd=cwd)
 
-    def tasks(self, tasks, *flags, ok=True, env=None, **play):
+    def tasks(self, tasks, *flags, ok=True, env=None, cwd=ROOT, **play):
         path = self.write("play.yml", [{"hosts": "localhost", "gather_facts": False, **play, "tasks": tasks}])
-        return self.playbook(path, *flags, ok=ok, env=env)
+        return self.playbook(path, *flags, ok=ok, env=env, cwd=cwd)
 
     def rent(self, *clusters):
         self.tasks([{"gpufleet.cloud.cluster": cluster} for cluster in clusters])
@@ -83,10 +87,10 @@ class Shell:
     def inventory_file(self, **options):
         return self.write("test.gpufleet.yml", {"plugin": "gpufleet.cloud.nodes", **options})
 
-    def inventory(self, *flags, env=None, **options):
+    def inventory(self, *flags, env=None, cwd=ROOT, **options):
         listing = self.home / "listing.json"
         source = self.inventory_file(**options)
-        self.run("ansible-inventory", "-i", source, "--list", "--output", listing, *flags, env=env)
+        self.run("ansible-inventory", "-i", source, "--list", "--output", listing, *flags, env=env, cwd=cwd)
         return json.loads(listing.read_text())
 
     def hostvars(self, **options):

@@ -43,7 +43,7 @@ def _locked(name):
         yield
 
 
-def _once(name, inputs, fill):
+def once(name, inputs, fill):
     """The tool's folder, made anew if its inputs have changed or an earlier install was cut short."""
     folder, digest = CACHE / name, hashlib.sha256(repr(inputs).encode()).hexdigest()
     with _locked(name):
@@ -67,12 +67,12 @@ def awx_collection():
             archive.extractall(folder, wanted)
         wheel.unlink()
 
-    return _once("awx", ANSIBLE_WITH_AWX, fill)
+    return once("awx", ANSIBLE_WITH_AWX, fill)
 
 
 def galaxy_importer():
     """A folder for PYTHONPATH."""
-    return _once(
+    return once(
         "galaxy-importer",
         (GALAXY_IMPORTER, sys.version),
         lambda folder: _pip("install", "--no-deps", "--no-compile", "--target", folder, *GALAXY_IMPORTER),
@@ -113,7 +113,7 @@ def ansible_core(which):
         wanted = (core, "--requirement", ROOT / "requirements.txt", "--constraint", folder / "pins.txt")
         _pip("install", "--no-compile", *wanted, python=folder / "bin/python")
 
-    return _once(f"core-{which}", (python, core, packages, pins), fill) / "bin"
+    return once(f"core-{which}", (python, core, packages, pins), fill) / "bin"
 
 
 # ansible-test would fetch this script from a host that is no package index. It takes a cached one instead.
@@ -140,4 +140,4 @@ def ansible_test_home():
                 (folder / settings).parent.mkdir(exist_ok=True)
                 (folder / settings).symlink_to(Path.home() / settings)
 
-    return _once("ansible-test", (pip, _PIP_BOOTSTRAP), fill)
+    return once("ansible-test", (pip, _PIP_BOOTSTRAP), fill)

@@ -9,10 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from shell import ROOT, changed_counts
+from shell import ROOT, changed_counts, published
 from world import writes
 
-STATS = {"ANSIBLE_SHOW_CUSTOM_STATS": "true"}
 TASK = """\
 # Zoë's task
 num_nodes: 2
@@ -44,10 +43,6 @@ run: |
 STUBBORN = """setsid bash -c 'trap "" TERM; echo $$ >{folder}/pid$RANK; exec sleep 300' &
 until [ -s {folder}/pid$RANK ]; do sleep 0.1; done
 """
-
-
-def published(output):
-    return json.loads(re.search(r"RUN: (.*)", output)[1])["gpufleet_result"]
 
 
 def start_run(shell, **variables):
@@ -88,7 +83,7 @@ def test_a_skypilot_task_as_it_is(light):
     # As a survey gives them.
     blanks = ["cluster_accelerators", "cluster_count", "cluster_engine", "job_command", "job_detach", "job_time_limit"]
     answers = light.write("answers.yml", "".join(f"{name}: !unsafe ''\n" for name in blanks))
-    run = {"cluster_name": "train", "job_task": str(task), "env": {**STATS, "EXPORTED": "exported-hunter2"}}
+    run = {"cluster_name": "train", "job_task": str(task), "env": {"EXPORTED": "exported-hunter2"}}
 
     assert "create 2 x A100" in light.playbook("run", "--check", **run)
     assert writes(light.fluidstack) == []
@@ -127,7 +122,7 @@ until [ -e {light.home}/began0 -a -e {light.home}/began1 ]; do sleep 0.1; done
 [ $RANK != 2 ] || {{ seq 30; printf '\\e[31mout of {{{{ 7*7 }}}}'; exit 3; }}"""
     cluster = {"cluster_name": "train", "cluster_count": 3, "cluster_accelerators": "L40"}
     script = light.write("train.sh", command)
-    output = light.playbook("run", "--forks=1", ok=False, env=STATS, job_script=script, job_down_after=True, **cluster)
+    output = light.playbook("run", "--forks=1", ok=False, job_script=script, job_down_after=True, **cluster)
     lines = r"\n".join([*map(str, range(12, 31)), "out of {{ 7*7 }}"])
     assert rf"train-worker-2: the job exited with status 3. Its last lines:\n{lines}" in output
     assert sorted(path.name for path in light.home.glob("stopped*")) == ["stopped0", "stopped1"]
@@ -204,7 +199,7 @@ def test_a_node_that_dies_ends_a_detached_job_and_the_logs_remain(light):
     light.tasks([{"gpufleet.cloud.cluster": {"name": "train", "state": "stopped", "workers_only": True}}])
     eventually(lambda: not survivors(light.home, 1))
     results = light.home / "results"
-    output = light.playbook("run", env=STATS, cluster_name="train", job_action="fetch", job_fetch_to=str(results))
+    output = light.playbook("run", cluster_name="train", job_action="fetch", job_fetch_to=str(results))
     assert published(output)["job"]["state"] == "lost"
     assert "[train-worker-2] hello from 2" in next(results.glob("*/train-head.gang.log")).read_text()
 
@@ -262,7 +257,7 @@ def test_the_role_on_hosts_of_our_own_with_one_home(records):
 )
 def test_a_job_is_refused_before_any_request(records, task, variables, hint):
     path = records.write("task.yaml", task)
-    output = records.playbook("run", ok=False, env=STATS, cluster_name="train", job_task=path, **variables)
+    output = records.playbook("run", ok=False, cluster_name="train", job_task=path, **variables)
     assert hint in output
     assert published(output)["job"]["state"] == "not_started"
     assert records.fluidstack.requests + records.hyperbolic.requests == []
