@@ -3,6 +3,7 @@ requires_ansible: ">=2.16.0"
 action_groups:
   all:
     - account_info
+    - auto_teardown
     - cluster
     - cluster_info
     - cudo_instances
@@ -16,6 +17,8 @@ action_groups:
 plugin_routing:
   modules:
     account_info:
+      action_plugin: gpufleet.cloud.controller
+    auto_teardown:
       action_plugin: gpufleet.cloud.controller
     cluster:
       action_plugin: gpufleet.cloud.controller

@@ -13,7 +13,7 @@
     - name: Choose the nodes to ask about idleness
       gpufleet.cloud.reap_step:
         step: hosts
-        clusters: "{{ _reap_found.clusters if reap_idle | default(true) | bool else [] }}"
+        clusters: "{{ _reap_found.clusters }}"
       register: _reap_nodes
 
     - name: Add them
@@ -48,18 +48,18 @@
     - name: Judge each cluster
       gpufleet.cloud.reap_step:
         step: verdicts
-        clusters: "{{ _reap_found.clusters if reap_idle | default(true) | bool else [] }}"
+        clusters: "{{ _reap_nodes.clusters }}"
       register: _reap_verdicts
 
-    # One failure must not spare the others. The last task fails the run.
+    # Each is asked again just before its turn. One failure must not spare the others. The last task fails the run.
     - name: Stop or remove the idle ones
-      gpufleet.cloud.cluster:
+      gpufleet.cloud.auto_teardown:
         name: "{{ item.name }}"
         clouds: ["{{ item.cloud }}"]
         state: "{{ item.state }}"
-        only_launch: "{{ item.only_launch | default(omit) }}"
+        reason: "{{ item.reason }}"
       vars:
-        _cluster_fixed_options: [name, clouds, state, only_launch, only_expired, workers_only, replace, expect_account]
+        _cluster_fixed_options: [name, clouds, state, only_launch, reason, expect_account]
       loop: "{{ _reap_verdicts.orders }}"
       loop_control:
         label: "{{ item.name }} on {{ item.cloud }}"

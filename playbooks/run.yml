@@ -85,6 +85,8 @@
     - name: Mark the results as this run's
       ansible.builtin.set_fact:
         _run_id: "{{ hostvars['localhost']._run_plan.run_id }}"
+        _job_head: {}
+        job_result: {} # noqa: var-naming[no-role-prefix]
 
     - name: Run the job on the nodes
       ansible.builtin.import_role:

@@ -1,12 +1,15 @@
 """The engine and the emulators in one process, talking real HTTP, on a clock that never waits."""
 
 import base64
+import contextlib
+import itertools
 import re
 import tempfile
 import threading
 import time
 from pathlib import Path
 
+import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import Clock
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
 from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import listing, operations
@@ -45,6 +48,10 @@ def ids(result):
     return [node["id"] for node in result["cluster"]["nodes"]]
 
 
+def only_on(names):
+    return pytest.mark.parametrize("on", names, indirect=True)
+
+
 class FastClock(Clock):
     def __init__(self):
         self.moment = float(int(time.time()))
@@ -80,10 +87,10 @@ class World:
     def drivers(self, **params):
         return registry.connect(self.connection | params, self.clock, tolerant=params.get("state") == "absent")
 
-    def converge(self, check=False, launch_id=None, **params):
+    def converge(self, check=False, launch_id=None, reason=None, **params):
         params = {"name": "train", "state": "present", "ssh_public_keys": public_key(), **params}
         lines = []
-        run = Run(parse_lifecycle(params, self.clock.now()), self.clock, check, lines.append)
+        run = Run(parse_lifecycle(params, self.clock.now()), self.clock, check, lines.append, reason)
         run.launch_id = launch_id or run.launch_id
         result = operations.converge(run, self.drivers(**params))
         self.after_run()
@@ -130,6 +137,20 @@ class World:
         """Run `action` while a matching request waits."""
         trigger = Fault(pattern, skip=skip)
         self.clouds[cloud].before_request = lambda request: trigger.strikes(request) and action()
+
+    @contextlib.contextmanager
+    def at_a_pause(self, action, skip=0):
+        """Run `action` once, while a run waits: between two polls, or before a retry."""
+        sleep, pauses = self.clock.sleep, itertools.count()
+
+        def pause(seconds):
+            if next(pauses) == skip:
+                action()
+            sleep(seconds)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(self.clock, "sleep", pause)
+            yield
 
     def copy_record(self, cloud, record, name):
         return copy_record(self.clouds[cloud], record, name)

@@ -12,26 +12,14 @@
         failure: "{{ _run_failure }}"
       register: _run_outcome
 
-    - name: Ask the cloud about a cluster that has gone silent
-      gpufleet.cloud.cluster_info:
-        clouds: ["{{ _run_launch.cluster.cloud }}"]
-      vars:
-        _cluster_fixed_options: [clouds]
-      when: _run_outcome.is_in_doubt
-      register: _run_listing
-      failed_when: false
-
-    # Where the cloud says that a node is down, the gang is dead too.
-    - name: Give back what this run rented
-      gpufleet.cloud.cluster:
+    - name: Delete what this run rented, unless work would be lost
+      gpufleet.cloud.auto_teardown:
         name: ""
-        state: absent
         only_launch: "{{ _run_launch.launch_id }}"
+        reason: "{{ _run_outcome.reason }}"
       vars:
-        _cluster_fixed_options: [state, only_launch, only_expired, workers_only, replace]
-      when: >-
-        _run_outcome.tears_down
-        or (_run_listing.clusters is defined and 'up' not in _run_listing.clusters | map(attribute='state'))
+        _cluster_fixed_options: [state, only_launch, reason]
+      when: _run_outcome.tears_down
       register: _run_teardown
 
   always:
@@ -52,6 +40,7 @@
             launch_id: "{{ _run_launch.launch_id | default(none) }}"
             created: "{{ _run_launch.created | default([]) }}"
             removed: "{{ _run_teardown.removed | default([]) }}"
+            kept: "{{ _run_teardown.kept | default(none) }}"
       vars:
         _run_found: "{{ _cluster_listing.clusters[0] | default(none) if _run_group else none }}"
 

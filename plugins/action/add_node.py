@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.plugins.action.add_host import ActionModule as AddHost
+from ..plugin_utils.compat import InventoryAction
 
 
-class ActionModule(AddHost):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Any:
-        host = self._task.args["host"]
-        self._task.args = {"name": host["name"], "groups": list(host["groups"]), **host["variables"]}
-        return super().run(tmp, task_vars)
+class ActionModule(InventoryAction):
+    def run_task(self) -> dict[str, Any]:
+        return self.put_in_inventory(**self.args["host"])

@@ -9,36 +9,32 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils.clouds import registry
 from ..module_utils.errors import printable
 from ..plugin_utils import cloud_check
-from ..plugin_utils.variables import cluster_variables
+from ..plugin_utils.action import CLOUD_DEFAULTS, Action
+from ..plugin_utils.ssh_command import ssh_command
 
 # sshd can answer before the first boot has installed the key.
 KEY_GRACE_SECONDS = 90
 FIRST_CHECK_SECONDS = 5
 CHECK_SECONDS = 30
-MODULE_DEFAULTS = ("group/gpufleet.cloud.all", "gpufleet.cloud.cluster")
 LASTING_JUMP_ERROR = re.compile(r".*(Permission denied|Host key verification|Could not resolve|prohibited).*")
 WRONG_KEY = "Put the key that rented it in the SSH agent, or in cluster_ssh_private_key_file."
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        name = self._task.args["name"]
+class ActionModule(Action):
+    def execute(self) -> dict[str, Any]:
+        name = self.args["name"]
         started = time.monotonic()
-        deadline, next_check = started + int(self._task.args["timeout"]), started + FIRST_CHECK_SECONDS
-        # Ansible calls no sudo for a user who is root already.
-        skips_sudo = self._get_remote_user() == "root" and not constants.BECOME_ALLOW_SAME_USER
+        deadline, next_check = started + int(self.args["timeout"]), started + FIRST_CHECK_SECONDS
         while True:
             try:
-                root = self._low_level_execute_command("true" if skips_sudo else "sudo -n true", sudoable=False)
-                return {"changed": False, "has_root": root["rc"] == 0}
+                has_root = self.run_raw("true" if self.needs_no_sudo else "sudo -n true") == 0
+                return {"has_root": has_root, "ssh_command": ssh_command(self)}
             except AnsibleConnectionFailure as error:
                 reason, now = str(error), time.monotonic()
             if "Host key verification failed" in reason:
@@ -46,7 +42,7 @@ class ActionModule(ActionBase):
             if is_refused := "Permission denied" in reason:
                 deadline = min(deadline, now + KEY_GRACE_SECONDS)
             if now >= min(next_check, deadline):
-                if lasting := self._lasting_cause(name, task_vars or {}):
+                if lasting := self._lasting_cause(name, self.task_vars):
                     return _failure(name, *lasting)
                 if now >= deadline:
                     return _failure(name, reason, WRONG_KEY if is_refused else "Check the address and the network.")
@@ -59,7 +55,7 @@ class ActionModule(ActionBase):
         host = task_vars["hostvars"][name]
         if host.get("gpufleet_managed_by") != "gpufleet":
             return None
-        if fate := cloud_check.fate(host, self._cloud_options(task_vars), self._environment()):
+        if fate := cloud_check.fate(host, self._cloud_options(task_vars), self.task_environment()):
             return fate, "It may have been preempted. Run up again to bring its rank back."
         if refusal := _jump_host_refusal(host):
             return f"the jump host cannot be used ({refusal})", "Check ssh_jump_host, and its key in ~/.ssh."
@@ -68,19 +64,10 @@ class ActionModule(ActionBase):
     def _cloud_options(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
         """As the cluster module got them, on localhost."""
         names = registry.connection_options().keys()
-        options: dict[str, Any] = {}
-        for defaults in self._task.module_defaults or []:
-            for key in MODULE_DEFAULTS:
-                options |= self._templar.template(defaults.get(key, {}))
-        options |= cluster_variables(self._templar, task_vars, names)
-        if task_vars["inventory_hostname"] == self._task.args["name"]:
-            options |= cluster_variables(self._templar, task_vars["hostvars"]["localhost"], names)
+        options = self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(names)
+        if task_vars["inventory_hostname"] == self.args["name"]:
+            options |= self.cluster_options(names, task_vars["hostvars"]["localhost"])
         return {name: value for name, value in options.items() if name in names}
-
-    def _environment(self) -> dict[str, str]:
-        variables: dict[str, Any] = {}
-        self._compute_environment_string(variables)
-        return {name: str(value) for name, value in variables.items()}
 
 
 def _jump_host_refusal(host: Mapping[str, Any]) -> str | None:

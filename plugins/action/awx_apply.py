@@ -10,38 +10,38 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils.errors import FleetError, Kind, invalid, printable
+from ..plugin_utils.action import Action
 from ..plugin_utils.awx.choices import Choices
 from ..plugin_utils.awx.plan import Step, plan
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+class ActionModule(Action):
+    def execute(self) -> dict[str, Any]:
         self._changes: list[str] = []
         self._only_planned: set[str] = set()
         self._warnings: dict[str, None] = {}
         try:
-            steps = _read_plan(self._task.args["objects"], Choices.parse(self._task.args))
-            if not self._shared_loader_obj.module_loader.has_plugin("awx.awx.project"):
+            steps = _read_plan(self.args["objects"], Choices.parse(self.args))
+            if not self.has_module("awx.awx.project"):
                 next_step = "Run 'ansible-galaxy collection install awx.awx'."
                 raise FleetError(Kind.UNSUPPORTED, "the collection awx.awx is missing", next_step)
             for step in steps:
-                self._apply(step, task_vars or {})
+                self._apply(step)
             outcome: dict[str, Any] = {}
         except FleetError as error:
             outcome = {"failed": True, "msg": str(error)}
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)  # noqa: SLF001 - as Ansible's own actions do
+            self.remove_remote_folder()
         return {**outcome, "changed": bool(self._changes), "changes": self._changes, "warnings": list(self._warnings)}
 
-    def _apply(self, step: Step, task_vars: dict[str, Any]) -> None:
+    def _apply(self, step: Step) -> None:
         if self._needs_what_is_only_planned(step):
             result: dict[str, Any] = {"changed": not step.removes}
         else:
-            result = self._execute_module(f"awx.awx.{step.module}", dict(step.arguments), task_vars=task_vars)
+            result = self.run_module(f"awx.awx.{step.module}", step.arguments)
         self._warnings |= dict.fromkeys(result.get("warnings") or [])
         if result.get("failed"):
             # When an update is refused, AWX's reason is in the response alone.
@@ -49,12 +49,12 @@ class ActionModule(ActionBase):
             raise FleetError(Kind.UNAVAILABLE, f"could not apply the {step}: {reason}")
         if not result.get("changed"):
             return
-        if self._task.check_mode and "id" not in result and not step.removes:
+        if self.check_mode and "id" not in result and not step.removes:
             self._only_planned.add(step.name)
         change = f"{'remove' if step.removes else 'apply'} {step}"
         if change not in self._changes:
             self._changes.append(change)
-            Display().display(f"  {'would ' if self._task.check_mode else ''}{change}")
+            Display().display(f"  {'would ' if self.check_mode else ''}{change}")
         if step.module == "credential":
             Display().display("    It starts empty: enter its secrets in AWX.")
 

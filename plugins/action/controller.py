@@ -10,67 +10,67 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action.normal import ActionModule as NormalAction
+from ansible.errors import AnsibleUndefinedVariable
 from ansible.utils.display import Display
 
-from ..module_utils import progress
+from ..module_utils import progress, settings
+from ..module_utils.node import idle
 from ..module_utils.options import argument_spec
+from ..plugin_utils.action import Action
+from ..plugin_utils.compat import ModuleAction
 from ..plugin_utils.login_key import public_half
-from ..plugin_utils.variables import cluster_variables
 
 # The cluster role sets this variable on its tasks. Every option not listed in it then comes from `cluster_<option>`.
 FIXED_OPTIONS = "_cluster_fixed_options"
+# Dropping one of these would widen a teardown. No other slip may block one.
+TEARDOWN_GUARDS = {"name", "workers_only", "only_launch", "only_expired", "owner", "expect_account", "clouds"}
 # The folder that holds ansible_collections. Not resolved: in a clone, the way there leads through a link.
 COLLECTIONS = Path(__file__).parents[5]
 
 
-class ActionModule(NormalAction):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Any:
-        task_vars = dict(task_vars or {})
-        if FIXED_OPTIONS in task_vars:
-            self._take_options_from_variables(task_vars)
-        if not self._is_local:
-            return super().run(tmp, task_vars)
-        self._use_controller_python(task_vars)
-        if self._task.async_val or self._task.no_log:
-            return super().run(tmp, task_vars)
+class ActionModule(Action, ModuleAction):
+    def execute(self) -> dict[str, Any]:
+        if FIXED_OPTIONS in self.task_vars:
+            self._take_options_from_variables()
+        if not self.is_local:
+            return self.run_own_module()
+        # A localhost listed in an inventory would get the system's Python, which lacks our libraries.
+        self.use_python(sys.executable)
+        if self.is_async or self.no_log:
+            return self._run_here()
         with _shown_as_written() as path:
-            self._add_to_environment({progress.FILE_VARIABLE: path})
-            return super().run(tmp, task_vars)
+            self.add_to_environment({progress.FILE_VARIABLE: path})
+            return self._run_here()
 
-    def _execute_module(self, module_name: str | None = None, *args: Any, **kwargs: Any) -> Any:
-        """Another user may be unable to read the collection, and an async job outlives a project's checkout."""
-        if module_name is None and self._is_local and not (self._task.async_val or self._connection.become):
-            module_name = "gpufleet.cloud.run_in_place"
-            self._add_to_environment({"_GPUFLEET_COLLECTIONS": str(COLLECTIONS), "_GPUFLEET_MODULE": self._module})
-        return super()._execute_module(module_name, *args, **kwargs)
+    def _run_here(self) -> dict[str, Any]:
+        # Another user may be unable to read the collection, and an async job outlives a project's checkout.
+        if self.is_async or self.becomes or not settings.switch({}, "run_in_place", default=True):
+            return self.run_own_module()
+        self.add_to_environment({"_GPUFLEET_COLLECTIONS": str(COLLECTIONS), "_GPUFLEET_MODULE": self.module_name})
+        return self.run_own_module(stand_in="gpufleet.cloud.run_in_place")
 
-    @property
-    def _module(self) -> str:
-        return str(self._task.action).rpartition(".")[2]
+    def _take_options_from_variables(self) -> None:
+        options = argument_spec(self.module_name).keys() - set(self.task_vars[FIXED_OPTIONS])
+        is_renting = self.args.get("state") == "present"
+        if self.module_name != "auto_teardown":
+            is_teardown = self.args.get("state") in ("absent", "stopped")
+            checked = options & TEARDOWN_GUARDS if is_teardown else options
+            self.refuse_misspellings(f"cluster_{name}" for name in checked if not self.args.get(name))
+        self.args.update(self.cluster_options(options))
+        if is_renting and not self.args.get("ssh_public_keys"):
+            key_file = self.cluster_options(["ssh_private_key_file"]).get("ssh_private_key_file")
+            self.args["ssh_public_keys"] = public_half(key_file)
+        if (is_renting or self.module_name == "offer_info") and self._stops_when_idle():
+            self.args["stoppable"] = True
 
-    @property
-    def _is_local(self) -> bool:
-        return self._connection.transport in ("local", "ansible.builtin.local")
-
-    def _add_to_environment(self, variables: dict[str, str]) -> None:
-        self._task.environment = [*(self._task.environment or []), variables]
-
-    def _take_options_from_variables(self, task_vars: dict[str, Any]) -> None:
-        options = argument_spec(self._module).keys() - set(task_vars[FIXED_OPTIONS])
-        arguments = self._task.args
-        arguments.update(cluster_variables(self._templar, task_vars, options))
-        if arguments.get("state") == "present" and not arguments.get("ssh_public_keys"):
-            chosen = cluster_variables(self._templar, task_vars, ["ssh_private_key_file"])
-            arguments["ssh_public_keys"] = public_half(chosen.get("ssh_private_key_file"))
-
-    def _use_controller_python(self, task_vars: dict[str, Any]) -> None:
-        """A localhost listed in an inventory would get the system's Python, which lacks our libraries."""
-        host_vars = task_vars
-        if delegate := self._task.delegate_to:
-            host_vars = dict(task_vars["ansible_delegated_vars"][delegate])
-            task_vars["ansible_delegated_vars"] = {delegate: host_vars}
-        host_vars["ansible_python_interpreter"] = sys.executable
+    def _stops_when_idle(self) -> bool:
+        of_task = self.given("_node_", ["fallbacks"]).get("fallbacks", {})
+        try:
+            given = {**of_task, **self.given("node_", ["idle_timeout", "idle_action"])}
+        except AnsibleUndefinedVariable:
+            return False  # It depends on a node's own variables.
+        policy = idle.parse(given.get("idle_timeout"), given.get("idle_action"))
+        return policy.get("action") == "stop" and policy.get("timeout", True) is not None
 
 
 @contextlib.contextmanager

@@ -5,34 +5,27 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils import values
 from ..module_utils.errors import FleetError, Kind, invalid
 from ..plugin_utils import hosts
-from ..plugin_utils.health.settings import Settings
-from ..plugin_utils.variables import cluster_variables
+from ..plugin_utils.action import Action
+from ..plugin_utils.health.settings import DEFAULTS, Settings
 
 Json = Mapping[str, Any]
 # Not play variables, which would beat the settings of a user's own hosts.
 RENTED_HOST_VARIABLES = {"ansible_pipelining": True, "ansible_python_interpreter": "auto_silent"}
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        task_vars = task_vars or {}
-        options = cluster_variables(self._templar, task_vars, (*hosts.OPTIONS, "name"))
-        try:
-            if "clusters" in self._task.args:
-                found = _rented(self._task.args["clusters"], options)
-            else:
-                found = _own(task_vars, Settings.read(self._templar, task_vars), values.text(options.get("name")))
-        except FleetError as error:
-            return {"failed": True, "msg": str(error), "error_kind": error.kind.value}
+class ActionModule(Action, connects=False):
+    def execute(self) -> dict[str, Any]:
+        task_vars = self.task_vars
+        options = self.cluster_options((*hosts.OPTIONS, "name"))
+        if "clusters" in self.args:
+            found = _rented(self.args["clusters"], options)
+        else:
+            found = _own(task_vars, Settings.parse(self.given("health_", DEFAULTS)), values.text(options.get("name")))
         visited = [entry["name"] for entry in found["roster"] if not entry["not_ready"]]
-        return {"changed": False, "visited": visited, **found}
+        return {"visited": visited, **found}
 
 
 def _own(task_vars: Json, settings: Settings, name: str | None) -> dict[str, Any]:
@@ -61,7 +54,7 @@ def _rented(clusters: Sequence[Json], options: Json) -> dict[str, Any]:
         one.variables["gpufleet_rank"]: one for one in hosts.inventory_hosts(clusters, hosts.Access.parse(options))
     }
     roster = []
-    for rank in range(max(by_rank, default=0) + 1):
+    for rank in range(clusters[0]["count"]):
         host = by_rank.get(rank)
         roster.append(
             {

@@ -7,42 +7,42 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.plugins.action import ActionBase
 
+from ..plugin_utils.action import Action
 from ..plugin_utils.health import diagnosis, patients
-from ..plugin_utils.health.settings import Settings
+from ..plugin_utils.health.settings import DEFAULTS, Settings
 
 Json = Mapping[str, Any]
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        task_vars = task_vars or {}
-        step, name = self._task.args["step"], task_vars["inventory_hostname"]
+class ActionModule(Action):
+    def execute(self) -> dict[str, Any]:
+        task_vars = self.task_vars
+        step, name = self.args["step"], task_vars["inventory_hostname"]
         question = self._question(step, name, task_vars)
         if question is None:
-            return {"changed": False, "skipped": True}
+            return {}
         arguments, asked_at = {"name": name, "step": step, "given": question}, time.time()
         try:
-            result = self._execute_module("gpufleet.cloud.node_health", arguments, task_vars=task_vars)
+            result = self.run_module("gpufleet.cloud.node_health", arguments)
         except AnsibleError as error:
-            return {"changed": False, "failure": str(error)}
+            return {"failure": str(error)}
         if "answer" not in result:
             said = (result.get("module_stderr") or result.get("msg") or "no answer").strip().rpartition("\n")[2]
-            return {"changed": False, "failure": f"the check could not run: {said.removeprefix(f'{name}: ')}"}
+            return {"failure": f"the check could not run: {said.removeprefix(f'{name}: ')}"}
         answer = dict(result["answer"])
         if step == "vitals":
             answer["clock_offset"] = [answer["ended_at"] - time.time(), answer["started_at"] - asked_at]
         elif step == "start":
             answer["backend"] = question["backend"]
         # The facts hold the Python that was discovered, which the next step would otherwise look for again.
-        return {"changed": False, "answer": answer, "ansible_facts": result.get("ansible_facts", {})}
+        return {"answer": answer, "ansible_facts": result.get("ansible_facts", {})}
 
     def _question(self, step: str, name: str, task_vars: Json) -> dict[str, Any] | None:
-        settings = Settings.read(self._templar, task_vars)
+        settings = Settings.parse(self.given("health_", DEFAULTS))
         if step == "vitals":
             return _vitals_question(task_vars["hostvars"][name], name, settings)
-        everyone = patients.from_results(self._task.args["roster"], task_vars["hostvars"])
+        everyone = patients.from_results(self.args["roster"], task_vars["hostvars"])
         me, timeout = next(one for one in everyone if one.name == name), {"timeout": settings.all_reduce_timeout}
         if me.failure:
             return None

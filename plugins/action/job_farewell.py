@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..plugin_utils.formatting import dollars
+from ..module_utils.engine.view import still_rented
+from ..plugin_utils.action import Action
 
 Json = Mapping[str, Any]
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        if line := _farewell(**self._task.args, planned=self._task.check_mode):
+class ActionModule(Action, connects=False):
+    def execute(self) -> dict[str, Any]:
+        if line := _farewell(**self.args, planned=self.check_mode):
             Display().display(line)
-        return {"changed": False}
+        return {}
 
 
 def _farewell(name: str, outcome: Json, launch: Json, teardown: Json, planned: bool) -> str | None:
@@ -33,12 +31,10 @@ def _farewell(name: str, outcome: Json, launch: Json, teardown: Json, planned: b
     if not outcome["has_rented"]:
         has_run = outcome["down_after"] and outcome["job"]["id"]
         return f"{name} stays, and bills: job_down_after gives back only what the same run rents." if has_run else None
-    if "cluster" in teardown and not teardown.get("failed"):
+    if "cluster" in teardown and not (teardown.get("failed") or teardown["kept"]):
         is_gone = teardown["cluster"]["state"] == "absent"
         return f"{name} is gone." if is_gone else f"The nodes added to {name} for this job are gone. The others stay."
-    reason = "the teardown failed" if teardown.get("failed") else outcome["reason_to_keep"]
-    cost = dollars(launch.get("cluster", {}).get("hourly_cost"))
-    return (
-        f"{name} is still rented and billing ({cost}){f', because {reason}' if reason else ''}. "
-        f"To give it back: ansible-playbook gpufleet.cloud.down -e cluster_name={name}"
-    )
+    cluster = teardown.get("cluster") or launch.get("cluster", {})
+    reason = "the teardown failed" if teardown.get("failed") else teardown.get("kept")
+    has_grown = any(node["launch_id"] != launch["launch_id"] for node in cluster.get("nodes", []))
+    return still_rented(name, cluster.get("hourly_cost"), reason, launch["launch_id"] if has_grown and reason else None)

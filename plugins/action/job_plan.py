@@ -12,32 +12,34 @@ from typing import Any
 from ..module_utils import values
 from ..module_utils.errors import invalid
 from ..module_utils.request import MAX_COUNT
-from ..plugin_utils.job import resources, sending, work
+from ..plugin_utils import misspellings
+from ..plugin_utils.job import resources, work
 from ..plugin_utils.job.step import Json, Step
 from ..plugin_utils.job.task_file import Task
 
 HARDWARE = ("accelerators", "instance_type", "cpus", "memory", "alternatives")
 
 
-class ActionModule(Step):
-    _requires_connection = False
+class ActionModule(Step, connects=False):
     stand_ins: Mapping[str, str | None] = {"command": "true", **dict.fromkeys(("setup", "env", "secrets", "address"))}
 
-    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
-        result = super().run(tmp, task_vars)
+    def execute(self) -> Json:
+        result = super().execute()
         problem = result.pop("problem")
         return {**result, "failed": True, "msg": problem} if problem else result
 
     def act(self) -> None:
+        self.refuse_misspellings(misspellings.with_prefix("job_", "cluster_"))
         options = self.variables("cluster_", {"name", "count", *HARDWARE, *resources.OPTION_OF.values()})
         if "name" not in options:
             raise invalid("cluster_name is not set", "Name the cluster that runs the job, or is rented for it.")
         settings = self.settings
         self.result.update(action=settings.action, down_after=settings.down_after, launch=False)
+        self.result["fetches"] = settings.fetch is not None
         self.result["run_id"] = secrets.token_hex(8)
         if settings.action != "run":
             return
-        task, refusals = work.read_task(self.given, self.folders)
+        task, refusals = work.read_task(self.wanted, self.folders)
         is_described = settings.down_after and any(name in options for name in HARDWARE)
         launch = self.result["launch"] = bool(task or is_described) if settings.launch is None else settings.launch
         overridden = {*options, *(() if launch else ["infra"])}
@@ -45,9 +47,9 @@ class ActionModule(Step):
         refusals.raise_any()
         accelerators = options.get("accelerators") or wanted.candidates[0].get("accelerators")
         is_tpu = "".join(values.items(accelerators)).lower().startswith("tpu")
-        count = work.node_count(self.given, task, options.get("count"), is_tpu)
-        self._ask_for_cluster(wanted, count, options, self._task.args.get("clusters", []))
-        if "clusters" not in self._task.args:
+        count = work.node_count(self.wanted, task, options.get("count"), is_tpu)
+        self._ask_for_cluster(wanted, count, options, self.args.get("clusters", []))
+        if "clusters" not in self.args:
             self._check_work(task)
             self._advise(task, wanted, launch)
 
@@ -55,7 +57,7 @@ class ActionModule(Step):
         self, wanted: resources.Resources, count: int | None, options: Json, clusters: Sequence[Mapping[str, Any]]
     ) -> None:
         """A job can grow a cluster, and never shrinks one."""
-        existing = max((node["rank"] + 1 for cluster in clusters for node in cluster["nodes"]), default=1)
+        existing = max((cluster["count"] for cluster in clusters), default=1)
         size = max(existing, count or 1)
         if "count" in options:
             size = values.whole_number("cluster_count", options["count"], 1, MAX_COUNT)
@@ -68,8 +70,8 @@ class ActionModule(Step):
     def _check_work(self, task: Task | None) -> None:
         if self.postponed & {"env", "secrets"}:
             return
-        job = work.assemble(self.given, task, self.folders)
-        self.show(*(f"  {line}" for line in sending.Shipment(job.mounts, self.settings.fetch_to).summary()))
+        job = work.assemble(self.wanted, task, self.folders)
+        self.show(*(f"  {line}" for line in self.shipment(job).summary()))
         if job.inherited:
             self.show(f"  the task takes {', '.join(job.inherited)} from this environment")
 

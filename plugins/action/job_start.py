@@ -20,7 +20,7 @@ class ActionModule(Step):
             self._start_head()
         elif self._node["takes_part"]:
             head = self.registered("_job_head", self._node["head"])
-            if head.get("state") == "starting" or (head.get("state") == "planned" and self._task.check_mode):
+            if head.get("state") == "starting" or (head.get("state") == "planned" and self.check_mode):
                 self._start(dict(head["gang"]))
 
     def _start_head(self) -> None:
@@ -40,8 +40,8 @@ class ActionModule(Step):
         self.result.update(gang=gang, state=job["state"])
 
     def _start(self, gang: dict[str, Any]) -> dict[str, Any]:
-        task, __ = work.read_task(self.given, self.folders)
-        job = work.assemble(self.given, task, self.folders)
+        task, __ = work.read_task(self.wanted, self.folders)
+        job = work.assemble(self.wanted, task, self.folders)
         addresses = list(gang.pop("addresses"))
         plan = {
             **gang,

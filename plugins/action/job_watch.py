@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Sequence
 
@@ -19,8 +18,15 @@ PAUSE_SECONDS, RETRY_SECONDS = 0.5, 5
 
 
 class ActionModule(Step):
+    def execute(self) -> Json:
+        result = super().execute()
+        # Whatever ended the watch, the job's last known state is stale.
+        if result["problem"] and result.get("id") and result.get("state") in (None, *LIVE_STATES):
+            result["state"] = "unknown"
+        return result
+
     def act(self) -> None:
-        self._parent = os.getppid()
+        self.result["id"] = self.registered("_job_head").get("id")
         names = self.registered("_job_node")["names"]
         steps = ("_job_node", "_job_worker")
         problems = [self.registered(step, name).get("problem") for step in steps for name in names]
@@ -73,8 +79,8 @@ class ActionModule(Step):
         elif action == "cancel" and job["state"] not in LIVE_STATES:
             self.show(f"  {self.host}: nothing to cancel")
         elif action == "cancel":
-            self.show(f"  {self.host}: {'would cancel' if self._task.check_mode else 'cancelling'} job {job['id']}")
-            self._watch([] if self._task.check_mode else LIVE_STATES, cancel="")
+            self.show(f"  {self.host}: {'would cancel' if self.check_mode else 'cancelling'} job {job['id']}")
+            self._watch([] if self.check_mode else LIVE_STATES, cancel="")
 
     def _choose(self, jobs: list[Json]) -> Json | None:
         """The one named, else the one that runs, else the latest."""
@@ -96,8 +102,8 @@ class ActionModule(Step):
             news = self._insist({**request, "offset": offset, "max_backlog": backlog})
             self._note(news["job"])
             if backlog:
-                gap = [f"({news['skipped']:,} bytes not shown; job_action=fetch gets the whole log)"]
-                self.show(*(gap if news["skipped"] else []), *news["text"].split("\n")[:-1])
+                gap = [f"({news['bytes_left_out']:,} bytes not shown; job_action=fetch gets the whole log)"]
+                self.show(*(gap if news["bytes_left_out"] else []), *news["text"].split("\n")[:-1])
                 offset, backlog = news["offset"], BACKLOG
             if news.get("is_last", True):
                 if news["job"]["state"] not in states:
@@ -107,15 +113,11 @@ class ActionModule(Step):
     def _insist(self, request: Json) -> Json:
         waited = 0.0
         while True:
-            # From ansible-core 2.19 this process outlives a playbook that is killed.
-            if os.getppid() != self._parent:
-                os._exit(1)
             began = time.monotonic()
             try:
                 return self.call("job_watch", request)
             except (AnsibleError, NodeTroubleError) as error:
                 if waited >= self.settings.reconnect_timeout:
-                    self.result["state"] = "unknown"
                     raise NodeTroubleError(
                         f"Lost contact with {self.host}: {printable(error).rstrip('.')}. "
                         f"The job {request['id']} may still be running: try job_action=follow."

@@ -7,28 +7,22 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
+from ..plugin_utils.action import Action
 
 MODULE = "gpufleet.cloud.ray_install"
 
 
-class ActionModule(ActionBase):
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> Any:
-        arguments = self._task.args
+class ActionModule(Action):
+    def execute(self) -> dict[str, Any]:
         try:
-            result = self._execute_module(MODULE, arguments, task_vars=task_vars)
-            if result.get("needs_wheels"):
-                archive = self._send_wheels(Path(arguments["wheelhouse"]).expanduser())
-                result = self._execute_module(MODULE, {**arguments, "archive": archive}, task_vars=task_vars)
-            return result
+            result = self.run_module(MODULE, self.args)
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)  # noqa: SLF001 - how action plugins reach it
-
-    def _send_wheels(self, folder: Path) -> str:
-        """One archive, since a transfer for each wheel would take far longer."""
-        remote_folder = self._make_tmp_path()
-        with tempfile.NamedTemporaryFile(suffix=".tar") as file:
+            self.remove_remote_folder()
+        if not result.get("needs_wheels"):
+            return result
+        # One archive, since a transfer for each wheel would take far longer.
+        with tempfile.NamedTemporaryFile(suffix=".tar") as file, self.remote_folder() as folder:
             with tarfile.open(file.name, "w", dereference=True) as archive:
-                for wheel in folder.glob("*.whl"):
+                for wheel in Path(self.args["wheelhouse"]).expanduser().glob("*.whl"):
                     archive.add(wheel, arcname=wheel.name)
-            return str(self._transfer_file(file.name, f"{remote_folder}/wheels.tar"))
+            return self.run_module(MODULE, {**self.args, "archive": self.put_file(file.name, folder, "wheels.tar")})

@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
-from ..module_utils.errors import FleetError
-from ..plugin_utils import hosts, idleness
+from ..module_utils import values
+from ..module_utils.engine import idleness
+from ..plugin_utils import hosts
+from ..plugin_utils.action import Action
 from ..plugin_utils.formatting import Json
-from ..plugin_utils.variables import cluster_variables
+from ..plugin_utils.ssh_command import login
 
 GROUP = "_gpufleet_reap"
 ANSWER = "_reap_answer"
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        arguments = dict(self._task.args)
+class ActionModule(Action, connects=False):
+    def execute(self) -> dict[str, Any]:
+        arguments = dict(self.args)
         step = getattr(self, f"_{arguments.pop('step')}")
-        try:
-            return {"changed": False, **step(task_vars or {}, **arguments)}
-        except FleetError as error:
-            return {"failed": True, "msg": str(error), "error_kind": error.kind.value}
+        return {**step(self.task_vars, **arguments)}
 
     def _hosts(self, task_vars: Json, clusters: Sequence[Json]) -> dict[str, Any]:
         """Called by their ids, so that they clash with nothing: not with a twin, and not with the user's hosts."""
-        access = hosts.Access.parse(cluster_variables(self._templar, task_vars, hosts.OPTIONS))
+        self.refuse_misspellings(["reap_idle"])
+        if not values.boolean("reap_idle", self.given("reap_", ["idle"]).get("idle", True)):
+            clusters = []
+        access = hosts.Access.parse(self.cluster_options(hosts.OPTIONS))
         found = (
             host
             for cluster in clusters
@@ -37,36 +35,40 @@ class ActionModule(ActionBase):
             for host in hosts.inventory_hosts([{**cluster, "nodes": [node]}], access)
         )
         return {
+            "clusters": clusters,
             "hosts": [
                 {"name": host.variables["gpufleet_id"], "groups": [GROUP], "variables": host.variables}
                 for host in found
                 if not host.not_ready
-            ]
+            ],
         }
 
     def _verdicts(self, task_vars: Json, clusters: Sequence[Json]) -> dict[str, Any]:
-        answers = {name: task_vars["hostvars"][name].get(ANSWER) for name in task_vars["groups"].get(GROUP, [])}
+        asked = {name: task_vars["hostvars"][name] for name in task_vars["groups"].get(GROUP, [])}
+        answers = {name: host.get(ANSWER) for name, host in asked.items()}
         idle, left_alone, orders = [], [], []
         for cluster in clusters:
             verdict = idleness.judge(cluster, answers)
-            entry = {"name": cluster["name"], "cloud": cluster["cloud"], "reason": verdict.reason}
+            target = {"name": cluster["name"], "cloud": cluster["cloud"]}
+            entry = {**target, "reason": verdict.reason, "hourly_cost": cluster["hourly_cost"]}
             if verdict.action:
                 idle.append({**entry, "action": verdict.action})
-                orders += idleness.orders(cluster, verdict.action)
+                ids = (node["id"] for node in cluster["nodes"])
+                logins = {one: login(asked[one], answers[one]["ssh_command"]) for one in ids}
+                state = "stopped" if verdict.action == "stop" else "absent"
+                orders.append({**target, "state": state, "reason": {"kind": "idle", "logins": logins}})
             elif verdict.reason:
                 left_alone.append(entry)
         return {"idle": idle, "left_alone": left_alone, "orders": orders}
 
     def _outcome(self, __: Json, found: Json, verdicts: Json, done: Sequence[Json]) -> dict[str, Any]:
-        failures: Mapping[tuple[str, str], Json] = {
-            (result["item"]["name"], result["item"]["cloud"]): result for result in done if result.get("failed")
-        }
-        errors = [f"{name} is idle, but still bills: {result['msg']}" for (name, __), result in failures.items()]
-        return {
-            "outcome": {
-                **{key: found[key] for key in ("expired", "leftovers", "still_billing")},
-                "idle": [one for one in verdicts["idle"] if (one["name"], one["cloud"]) not in failures],
-                "left_alone": verdicts["left_alone"],
-                "errors": [*found["errors"], *errors],
-            }
-        }
+        idle, left_alone, errors = [], list(verdicts["left_alone"]), list(found["errors"])
+        for entry, result in zip(verdicts["idle"], done, strict=True):
+            if result.get("failed"):
+                errors.append(f"{entry['name']} is idle, but still bills: {result['msg']}")
+            elif result["kept"]:
+                left_alone.append({key: entry[key] for key in entry if key != "action"} | {"reason": result["kept"]})
+            else:
+                idle.append(entry)
+        removed = {key: found[key] for key in ("expired", "leftovers", "still_billing")}
+        return {"outcome": {**removed, "idle": idle, "left_alone": left_alone, "errors": errors}}

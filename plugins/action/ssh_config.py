@@ -6,23 +6,20 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils import values
 from ..plugin_utils import ssh_config
-from ..plugin_utils.switches import as_switch
-from ..plugin_utils.variables import cluster_variables
+from ..plugin_utils.action import Action
 
 
-class ActionModule(ActionBase):
-    _requires_connection = False
-
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        setting = cluster_variables(self._templar, task_vars or {}, ["ssh_config"]).get("ssh_config")
-        cluster, hosts = self._task.args["cluster"], self._task.args["hosts"]
+class ActionModule(Action, connects=False):
+    def execute(self) -> dict[str, Any]:
+        setting = self.cluster_options(["ssh_config"]).get("ssh_config")
+        cluster, hosts = self.args["cluster"], self.args["hosts"]
         entries, label = ssh_config.host_entries(hosts), f"cluster {cluster}"
         own_file, named_file = ssh_config.own_folder() / f"{cluster}.conf", ssh_config.named_file(setting)
-        is_asked_for = as_switch(setting)
+        is_asked_for = values.as_boolean(setting)
         try:
             # A file that an earlier run wrote is kept true, since addresses change.
             is_kept = own_file.exists() if is_asked_for is None else is_asked_for
@@ -31,11 +28,11 @@ class ActionModule(ActionBase):
                 blocks.append((named_file, label, entries))
             if is_asked_for and entries:
                 blocks.append((ssh_config.users_file(), "include", ssh_config.include_line()))
-            changes = [ssh_config.put_block(*block, check_mode=self._task.check_mode) for block in blocks]
+            changes = [ssh_config.put_block(*block, check_mode=self.check_mode) for block in blocks]
         except OSError as error:
             # The cluster is rented by now, and is of use without this.
             Display().warning(f"Could not write the ssh config: {error}")
-            return {"changed": False, "notes": []}
+            return {"notes": []}
         flags = ["-F", str(named_file)] if named_file and named_file != ssh_config.users_file() else []
         is_usable = hosts and (is_kept or named_file)
         notes = [f"By name:    {shlex.join(['ssh', *flags, hosts[0]['name']])}"] if is_usable else []

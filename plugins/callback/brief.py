@@ -17,15 +17,17 @@ from typing import Any
 
 from ansible.plugins.callback.default import CallbackModule as DefaultCallback
 
+from ..plugin_utils import compat
+
 
 class CallbackModule(DefaultCallback):
     CALLBACK_NAME = "gpufleet.cloud.brief"
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        self._play = play
+        compat.remember_play(self, play)
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        self._handle_warnings(result.result if hasattr(result, "result") else result._result)  # noqa: SLF001
+        compat.show_warnings(self, result)
 
     def _stay_quiet(self, *_: Any, **__: Any) -> None:
         """A failure still prints its task's banner."""

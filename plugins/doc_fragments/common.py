@@ -57,7 +57,7 @@ options:
   count:
     description:
       - Nodes, head included, from 1 to 1000.
-      - Left out, a new cluster gets 1 and an existing one its highest rank plus one.
+      - Left out, a new cluster gets 1, and an existing one the size that it remembers.
     type: raw
   accelerators:
     description:
@@ -78,6 +78,12 @@ options:
   spot:
     description: Rent preemptible nodes.
     type: bool
+  stoppable:
+    description:
+      - Take only nodes that can be stopped.
+      - The playbooks and the C(cluster) role set it for C(node_idle_action=stop) and for a task's C(autostop).
+    type: bool
+    default: false
   image:
     description: A machine image of the cloud. A C(docker:) image is refused.
     type: str
@@ -116,7 +122,7 @@ options:
       - V(present) creates missing ranks, starts stopped nodes, and waits until each runs and has an address.
       - V(stopped) stops the nodes and keeps their disks.
       - V(extended) only moves the expiry, to O(expires_at) or to O(ttl) from now. It makes and starts nothing.
-      - V(absent) deletes the nodes with their disks, and succeeds only once a listing shows them gone.
+      - V(absent) deletes the nodes with their boot disks, and succeeds only once a listing shows them gone.
     type: str
     choices: [present, stopped, extended, absent]
     default: present
@@ -129,6 +135,12 @@ options:
     type: str
   only_expired:
     description: Remove the cluster only if its expiry has passed.
+    type: bool
+    default: false
+  delete_volumes:
+    description:
+      - With O(state=absent), also delete the data disks that were made for this cluster, B(and their data).
+      - It works on a cluster whose nodes are gone already. A disk that this collection did not make always stays.
     type: bool
     default: false
   allow_shrink:
@@ -173,8 +185,14 @@ options:
     description: Labels for the nodes, on clouds that have labels.
     type: dict
   owner:
-    description: Whose cluster this is, on clouds that have labels. The others report the user who rented it.
+    description:
+      - Whose cluster this is, on clouds that have labels. The others report the user who rented it.
+      - A cluster of another owner is a conflict, in every state.
     type: str
+  take_over:
+    description: Act on a cluster of another O(owner). With O(state=present) its owner changes, if the cloud can.
+    type: bool
+    default: false
   expect_account:
     description: Maps a cloud to an account id. Another account, or a cloud that cannot tell, refuses before any write.
     type: dict

@@ -49,6 +49,7 @@ class Capabilities:
     private_network: bool = False
     cloud_side_expiry: bool = False
     rewritable_marks: bool = False
+    remembers_size: bool = False
     max_ssh_keys: int | None = None
     tells_account: bool = True
     batch_size: int = 1  # Nodes that one create call may ask for.
@@ -171,6 +172,14 @@ class Driver(ABC):
             return f"it runs the image {unit.image}, not {request.image}"
         return None
 
+    def why_no_stop(self, offer: Offer) -> str | None:
+        """Why nodes of this offer could not be stopped, although the cloud can stop others. No request."""
+        return None
+
+    def was_deleted(self, unit: Unit) -> bool:
+        """Of a node that went while it started, with no error: whether that was a delete, and not the cloud's doing."""
+        return not (unit.hardware and unit.hardware.spot)
+
     def skypilot_units(self) -> list[Unit]:
         """The machines that SkyPilot made, each with a mark from the `skypilot` module."""
         return []
@@ -185,6 +194,10 @@ class Driver(ABC):
 
     def rewrite_mark(self, unit: Unit, mark: Mark) -> Operation | None:
         """Needed with the capability `rewritable_marks`."""
+        raise NotImplementedError
+
+    def store_size(self, unit: Unit, size: int) -> Operation | None:
+        """Needed with the capability `remembers_size`. A create stores the `count` of its request."""
         raise NotImplementedError
 
     def groups(self, cluster: str | None) -> Sequence[Resource]:
@@ -217,6 +230,7 @@ class Unreachable(Driver):
     # It objects to no option, so that its own error is the one that the user sees.
     capabilities = Capabilities(
         max_name_length=24,
+        stop=True,
         spot=True,
         images=True,
         makes_images=True,

@@ -47,6 +47,14 @@ class FleetError(Exception):
         super().__init__(f"{f'{cloud}: ' if cloud else ''}{self.problem}. {next_step}".strip())
 
 
+class OutageError(FleetError):
+    """The API gave no usable answer to a request that changed nothing. A wait may try it again."""
+
+
+class AbortError(FleetError):
+    """A launch ends with it, and no other offer is tried."""
+
+
 class OutcomeUnknownError(FleetError):
     """A write got no usable answer, so the cloud may have carried it out."""
 

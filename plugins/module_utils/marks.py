@@ -21,7 +21,7 @@ _PACKED = re.compile(
     r"(?:-(?P<rank>0|[1-9][0-9]{0,2}))?"
 )
 LABEL_PREFIX = "gpufleet-"
-OWNER_LABEL = f"{LABEL_PREFIX}owner"
+OWNER_LABEL, SIZE_LABEL = f"{LABEL_PREFIX}owner", f"{LABEL_PREFIX}size"
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,16 @@ def from_labels(labels: Mapping[str, Any] | None) -> Mark | None:
     # A date that somebody has spoiled is no date. The node stays visible, and is not reaped.
     expires_at = int(expiry) if re.fullmatch("[0-9]{10}", expiry) else 0
     return replace(mark, expires_at=expires_at if expires_at > EPOCH else None)
+
+
+def read_size(text: object) -> int | None:
+    """A size that somebody has spoiled is no size."""
+    return int(text) if isinstance(text, str) and re.fullmatch("[1-9][0-9]{0,2}|1000", text) else None
+
+
+def owner_as_label(owner: str) -> str:
+    """For clouds whose labels take few characters."""
+    return re.sub(r"[^-_a-z0-9]", "_", owner.lower())[:63]
 
 
 def new_launch_id(now: float) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import values
 from .gpus import Gpu
-from .marks import Mark
+from .marks import Mark, launched_at
 from .volumes import Mount
 
 ANY_CLOUD = "*"
@@ -104,6 +104,7 @@ class Unit:
     is_disposable: bool = False  # The cloud shows that it never ran, or was preempted for good.
     mounts: tuple[Mount, ...] = ()
     self_destructs: bool = False  # The cloud itself deletes it at its expiry.
+    cluster_size: int | None = None  # The nodes that its cluster should have, where the cloud has room for that.
     why_no_stop: str | None = None  # Where the cloud can stop other units.
     why_no_redate: str | None = None  # Where the cloud can move other units' expiry.
     details: Mapping[str, Any] = field(default_factory=dict, compare=False)  # The driver's own notes.
@@ -155,6 +156,7 @@ class Resource:
     mark: Mark
     place: Place
     outlives_cluster: bool = False  # A data disk or an image.
+    is_volume: bool = False  # A data disk or a file system.
     belongs_to_rank: bool = False  # One node's disk, as against what all nodes share.
     created_at: float | None = None
     is_waiting: bool = False  # A queued order, which will bring nodes unless it is deleted.
@@ -182,8 +184,16 @@ def live(units: list[Unit]) -> list[Unit]:
 
 
 def cluster_expiry(units: list[Unit]) -> int | None:
-    """Where nodes disagree, the latest date holds."""
-    return max((unit.mark.expires_at for unit in units if unit.mark.expires_at), default=None)
+    """Where nodes disagree, the latest date holds. That of an earlier cluster of the name does not count."""
+    units = live(units) or units
+    latest = max((unit.mark.expires_at for unit in units if unit.mark.expires_at), default=None)
+    undated = (unit for unit in units if not unit.mark.expires_at)
+    return None if latest and any(launched_at(unit.mark.launch_id) >= latest for unit in undated) else latest
+
+
+def cluster_size(units: list[Unit]) -> int:
+    """What the nodes remember, and at least the highest rank plus one."""
+    return max((max(unit.ranks.stop, unit.cluster_size or 0) for unit in live(units) or units), default=0)
 
 
 def hourly_cost(units: list[Unit]) -> float | None:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule, _load_params
+from ansible.module_utils.basic import AnsibleModule
 
-from . import progress, ssh_keys, values
+from . import compat, lifeline, progress, ssh_keys, values
 from .clock import Clock
 from .clouds import registry
 from .driver import Driver
 from .engine import operations
+from .engine.deletion import Reason
 from .engine.run import Run
 from .errors import FleetError, invalid
 from .options import argument_spec
@@ -42,12 +43,18 @@ class Call:
 
 def run_lifecycle(cloud: str | None = None) -> None:
     """The whole of a lifecycle module: for one cloud, or for whichever fits."""
-    module = _make_module(f"{cloud}_instances" if cloud else "cluster")
+    converge_module(f"{cloud}_instances" if cloud else "cluster", cloud)
+
+
+def converge_module(
+    name: str, cloud: str | None = None, read_reason: Callable[[Mapping[str, Any]], Reason | None] = lambda _: None
+) -> None:
+    module = _make_module(name)
     clock, params = Clock(), dict(module.params)
     try:
         if cloud:
             params |= {"clouds": [cloud], "infra": [_infra(cloud, params)]}
-        run = Run(parse_lifecycle(params, clock.now()), clock, module.check_mode, progress.write)
+        run = Run(parse_lifecycle(params, clock.now()), clock, module.check_mode, progress.write, read_reason(params))
         drivers = registry.connect(params, clock, tolerant=run.request.state != "present")
     except FleetError as error:
         _finish(module, {**operations.failure(error), "still_billing": []})
@@ -55,7 +62,7 @@ def run_lifecycle(cloud: str | None = None) -> None:
     result = operations.converge(run, drivers)
     for warning in run.warnings:
         module.warn(warning)
-    if not module._diff:  # noqa: SLF001 - the documented way to see --diff
+    if not compat.wants_diff(module):
         del result["diff"]
     _finish(module, result)
 
@@ -84,10 +91,11 @@ def _infra(cloud: str, params: Mapping[str, Any]) -> str:
 def _make_module(module_name: str) -> AnsibleModule:
     spec = argument_spec(module_name)
     # Ansible logs and echoes arguments before any code of ours runs, so a secret given by mistake is hidden here.
-    for name, value in (_load_params() or {}).items():
+    for name, value in compat.raw_arguments().items():
         is_url_with_password = name.endswith("_endpoint") and "@" in str(value)
         if name in spec and (is_url_with_password or ssh_keys.holds_private_key(value)):
             spec[name] = {**spec[name], "no_log": True}
+    lifeline.end_with_reader()
     return AnsibleModule(argument_spec=spec, supports_check_mode=True)
 
 

@@ -23,6 +23,7 @@ _HARDWARE: Spec = {
     "memory": {"type": "raw"},
     "instance_type": {"type": "str"},
     "spot": {"type": "bool"},
+    "stoppable": {"type": "bool", "default": False},
     "image": {"type": "str"},
     "disk_size": {"type": "raw"},
     "disk_tier": {"type": "str"},
@@ -36,6 +37,7 @@ _LIFECYCLE: Spec = {
     "workers_only": {"type": "bool", "default": False},
     "only_launch": {"type": "str"},
     "only_expired": {"type": "bool", "default": False},
+    "delete_volumes": {"type": "bool", "default": False},
     "allow_shrink": {"type": "bool", "default": False},
     "replace": {"type": "list", "elements": "str"},
     "volumes": {"type": "list", "elements": "dict"},
@@ -47,6 +49,7 @@ _LIFECYCLE: Spec = {
     "ssh_user": {"type": "str"},
     "labels": {"type": "dict"},
     "owner": {"type": "str"},
+    "take_over": {"type": "bool", "default": False},
     "expect_account": {"type": "dict"},
     "wait_timeout": {"type": "raw"},
 }
@@ -57,7 +60,13 @@ _IMAGE: Spec = {
     "expect_account": {"type": "dict"},
     "wait_timeout": {"type": "raw"},
 }
+_AUTO_TEARDOWN: Spec = {
+    **{name: _LIFECYCLE[name] for name in ("name", "only_launch", "expect_account", "wait_timeout")},
+    "state": {"type": "str", "choices": ["stopped", "absent"], "default": "absent"},
+    "reason": {"type": "dict", "required": True},
+}
 _BY_MODULE: dict[str, Spec] = {
+    "auto_teardown": _CLOUDS | _AUTO_TEARDOWN,
     "cluster": _LIFECYCLE | _HARDWARE | _CLOUDS | _INFRA,
     "cluster_info": _CLOUDS | {"name": {"type": "str"}, "include_skypilot": {"type": "bool", "default": False}},
     "account_info": _CLOUDS | {"expect_account": {"type": "dict"}},

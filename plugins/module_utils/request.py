@@ -19,6 +19,7 @@ _ONLY_IN_STATES = {
     "workers_only": ("stopped", "absent"),
     "only_launch": ("absent",),
     "only_expired": ("absent",),
+    "delete_volumes": ("absent",),
 }
 MAX_ALTERNATIVES = 16
 
@@ -34,6 +35,7 @@ class Request:
     workers_only: bool = False
     only_launch: str | None = None
     only_expired: bool = False
+    delete_volumes: bool = False
     replace: tuple[str, ...] = ()
     places: tuple[Place, ...] = ()
     accelerators: tuple[gpus.Accelerator, ...] = ()
@@ -41,6 +43,7 @@ class Request:
     memory: values.Amount | None = None
     instance_type: str | None = None
     spot: bool | None = None
+    stoppable: bool = False
     image: str | None = None
     disk_size: values.Amount | None = None
     disk_tier: str | None = None
@@ -56,6 +59,7 @@ class Request:
     ssh_user: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     owner: str | None = None
+    take_over: bool = False
     expect_account: Mapping[str, str] = field(default_factory=dict)
     wait_timeout: int | None = None
     alternatives: tuple[Mapping[str, Any], ...] = ()  # Each holds the fields in which it differs.
@@ -89,6 +93,8 @@ def parse_lifecycle(params: Mapping[str, Any], now: float) -> Request:
     for option, states in _ONLY_IN_STATES.items():
         if params.get(option) and state not in states:
             raise invalid(f"{option} has no meaning with state {state}", f"It goes with {' or '.join(states)}.")
+    if params.get("delete_volumes") and params.get("workers_only"):
+        raise invalid("delete_volumes cannot go with workers_only", "Disks are deleted only with the whole cluster.")
     request = parse_wishes(params, now) if state == "present" else Request()
     if state == "extended":
         request = parse_wishes({option: params.get(option) for option in ("ttl", "expires_at")}, now)
@@ -98,6 +104,9 @@ def parse_lifecycle(params: Mapping[str, Any], now: float) -> Request:
         "allow_shrink": bool,
         "workers_only": bool,
         "only_expired": bool,
+        "delete_volumes": bool,
+        "owner": values.text,
+        "take_over": bool,
         "replace": lambda value: tuple(values.items(value)),
         "ssh_user": partial(values.login_name, "ssh_user"),
         "expect_account": _expected_accounts,
@@ -117,6 +126,7 @@ def parse_wishes(params: Mapping[str, Any], now: float) -> Request:
         "expires_at": lambda value: marks.storable_expiry(values.future_moment("expires_at", value, now)),
         "ssh_public_keys": ssh_keys.load,
         "owner": values.text,
+        "stoppable": bool,
         "alternatives": _alternatives,
         "ordered": bool,
     }
@@ -146,7 +156,7 @@ def _variable_parsers() -> dict[str, Callable[[Any], Any]]:
         "cpus": values.cpus,
         "memory": partial(values.size, "memory"),
         "instance_type": values.text,
-        "spot": partial(values.flag, "spot"),
+        "spot": partial(values.boolean, "spot"),
         "image": _image,
         "disk_size": partial(values.size, "disk_size"),
         "disk_tier": lambda value: values.choice("disk_tier", value, DISK_TIERS),

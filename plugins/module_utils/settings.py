@@ -36,9 +36,15 @@ def setting(params: Mapping[str, Any], option: str, *vendor_variables: str) -> s
     return found.value if found else None
 
 
+def all_given(params: Mapping[str, Any], option: str, *vendor_variables: str) -> list[str | None]:
+    """The values that are outranked too."""
+    variables = (f"GPUFLEET_{option.upper()}", *vendor_variables)
+    return [values.text(one) for one in (params.get(option), *map(os.environ.get, variables))]
+
+
 def switch(params: Mapping[str, Any], option: str, *, default: bool = False) -> bool:
     value = setting(params, option)
-    return default if value is None else values.flag(option, {"1": "yes", "0": "no"}.get(value, value))
+    return default if value is None else values.boolean(option, value)
 
 
 def find_in_file(path: str, json_field: str | None = None) -> Found | None:

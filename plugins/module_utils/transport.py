@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -13,7 +15,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from .clock import Clock
-from .errors import FleetError, Kind, OutcomeUnknownError, Scope, printable
+from .errors import FleetError, Kind, OutageError, OutcomeUnknownError, Scope, printable
 from .throttle import Throttle
 
 # Ansible wants every file to import without third-party packages. A Transport raises the error when it is made.
@@ -82,6 +84,28 @@ class _RetryableError(Exception):
         self.wait = wait
 
 
+@dataclass
+class Writes:
+    """The engine's view of the tries behind one call of a driver, whatever the driver makes of their errors."""
+
+    before_resend: Callable[[], None] = lambda: None
+    may_have_landed: bool = False
+
+
+_writes: ContextVar[Writes | None] = ContextVar("writes", default=None)
+
+
+@contextlib.contextmanager
+def watch_writes(before_resend: Callable[[], None] = lambda: None) -> Iterator[Writes]:
+    """Covers the requests of this thread. If `before_resend` raises, the write is not sent again."""
+    writes = Writes(before_resend)
+    token = _writes.set(writes)
+    try:
+        yield writes
+    finally:
+        _writes.reset(token)
+
+
 @dataclass(frozen=True)
 class Api:
     cloud: str
@@ -106,6 +130,13 @@ def with_header(name: str, value: str) -> Callable[[requests.PreparedRequest], r
         return request
 
     return sign
+
+
+def _http_date(header: str) -> float | None:
+    try:
+        return parsedate_to_datetime(header).timestamp()
+    except (ValueError, TypeError, OverflowError):
+        return None
 
 
 class Transport:
@@ -183,6 +214,7 @@ class Transport:
     ) -> T:
         tries, faults, patience_ends = 0, 0, self._clock.now() + THROTTLE_PATIENCE
         may_have_landed, renew = False, self._api.renew
+        writes = (request.method != "GET" and _writes.get()) or Writes()
         while True:
             try:
                 return self._try_once(action, request, read)
@@ -198,15 +230,21 @@ class Transport:
                 tries += 1
                 faults += not fault.throttled
                 may_have_landed |= fault.may_have_landed and request.method != "GET"
+                writes.may_have_landed |= may_have_landed
                 is_hopeless = faults >= MAX_TRIES or self._clock.now() + wait > patience_ends
                 if is_hopeless or (may_have_landed and not may_resend):
-                    error = OutcomeUnknownError if may_have_landed else FleetError
+                    error = OutcomeUnknownError if may_have_landed else OutageError
                     problem, next_step = f"could not {action}: {fault}", _NEXT_STEPS[Kind.UNAVAILABLE]
                     raise error(Kind.UNAVAILABLE, problem, next_step, cloud=self._api.cloud) from None
             self._clock.sleep(wait)
+            with watch_writes():  # Its own requests, for a token say, are not the ones that are watched.
+                writes.before_resend()
 
     def _try_once(self, action: str, request: requests.Request, read: Callable[[Any, Headers], T]) -> T:
+        asked_at = self._clock.now()
         response, content = self._send(request)
+        if date := _http_date(response.headers.get("Date", "")):
+            self._clock.compare(self._api.cloud, date, asked_at)
         if len(content) > MAX_REPLY_MIB << 20:
             problem = f"could not {action}: the reply is larger than {MAX_REPLY_MIB} MiB"
             raise OutcomeUnknownError(Kind.UNAVAILABLE, problem, "Check the endpoint.", cloud=self._api.cloud)
@@ -263,6 +301,8 @@ class Transport:
             wait = refusal.wait or self._retry_after(response.headers.get("Retry-After", ""))
             return _RetryableError(cause, may_have_landed=not throttled, throttled=throttled, wait=wait)
         next_step = refusal.next_step or _NEXT_STEPS.get(refusal.kind, "Check the options against the cloud's rules.")
+        if refusal.kind is Kind.AUTH and (skew := self._clock.describe_skew(self._api.cloud)):
+            next_step = f"Set the clock: {skew}."
         error = RefusedError(
             refusal.kind, f"could not {action}: {cause}", next_step, cloud=self._api.cloud, scope=refusal.scope
         )
@@ -272,10 +312,7 @@ class Transport:
     def _retry_after(self, header: str) -> float:
         if header.strip().isdecimal():
             return float(header)
-        try:
-            return max(0, parsedate_to_datetime(header).timestamp() - self._clock.now())
-        except (ValueError, TypeError):
-            return 0
+        return max(0, (_http_date(header) or 0) - self._clock.now())
 
     def _quote(self, text: object, request: requests.PreparedRequest) -> str:
         quoted = str(text)

@@ -14,6 +14,10 @@ MAX_LIFETIME = 3650 * 86400
 MAX_LIST_LENGTH = 2000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _GIB = {"": 1, "m": 1 / 1024, "g": 1, "t": 1024}
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "1", "t", "y"), True),
+    **dict.fromkeys(("false", "no", "off", "0", "f", "n"), False),
+}
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]+)?"
 _LOGIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _HOST_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,251}[A-Za-z0-9])?")
@@ -132,8 +136,16 @@ def choice(option: str, value: object, choices: tuple[str, ...]) -> str:
     return word
 
 
-def flag(option: str, value: object) -> bool:
-    return choice(option, value, ("true", "false", "yes", "no")) in ("true", "yes")
+def as_boolean(value: object) -> bool | None:
+    """In any of Ansible's spellings. None for a value that is neither true nor false."""
+    return _BOOLEANS.get(str(value).strip().lower())
+
+
+def boolean(option: str, value: object) -> bool:
+    state = as_boolean(value)
+    if state is None:
+        raise invalid(f"{option}: '{printable(value)}' is not true or false")
+    return state
 
 
 def ports(value: object) -> tuple[PortRange, ...]:

@@ -78,7 +78,7 @@ def _parse_one(entry: Mapping[str, Any]) -> Volume:
         values.choice(f"{option}: tier", given["tier"], DISK_TIERS) if "tier" in given else None,
         values.choice(f"{option}: type", given.get("type", "network"), ("network", "instance")),
         values.choice(f"{option}: mode", given.get("mode", "read_write"), ("read_write", "read_only")),
-        values.flag(f"{option}: auto_delete", given.get("auto_delete", False)),
+        values.boolean(f"{option}: auto_delete", given.get("auto_delete", False)),
     )
     if volume.is_read_only and (volume.type == "instance" or volume.auto_delete):
         raise invalid(f"{option}: a read_only volume is an existing network disk, and is never deleted")

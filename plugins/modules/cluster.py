@@ -47,6 +47,7 @@ cluster:
     region: {description: Its region., type: str}
     zone: {description: Its zone., type: str}
     state: {description: "V(up), V(starting), V(stopped), V(degraded) or V(absent).", type: str}
+    count: {description: "The nodes that it should have. With fewer it is V(degraded).", type: int}
     hourly_cost: {description: "US dollars for the whole cluster, or null if unknown.", type: float}
     expires_at: {description: The expiry in UTC., type: str}
     expiry_enforced_by: {description: V(cloud) or V(reaper)., type: str}
@@ -91,6 +92,15 @@ removed:
   returned: once the options are accepted
   type: list
   elements: str
+kept:
+  description: Why O(only_expired) left the nodes after all, as when the expiry has just moved. Otherwise null.
+  returned: once the options are accepted
+  type: str
+volumes_left:
+  description: The removed cluster's data disks, which still bill. See C(leftovers) of M(gpufleet.cloud.cluster_info).
+  returned: once the options are accepted
+  type: list
+  elements: dict
 attempts:
   description:
     - Each offer tried, with C(cloud), C(region), C(zone), C(instance_type), C(outcome) and C(reason).

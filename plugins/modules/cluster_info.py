@@ -39,7 +39,8 @@ clusters:
 leftovers:
   description:
     - Our disks, rules and networks whose cluster is gone, and orders that wait in a cloud's queue.
-    - Each has C(cloud), C(region), C(zone), C(cluster), C(kind), C(cloud_id), C(holds_data) and C(is_queued).
+    - Each has C(cloud), C(region), C(zone), C(cluster), C(kind), C(cloud_id), C(holds_data), C(is_volume)
+      and C(is_queued).
   returned: success
   type: list
   elements: dict

@@ -51,7 +51,7 @@ def read_on(log: Path, offset: int, max_backlog: int) -> dict[str, Any]:
     is_last = start + len(data) >= size
     data = data[: data.rfind(b"\n") + 1] or data
     text = data.decode(errors="replace")
-    return {"text": text, "offset": start + len(data), "skipped": start - offset, "is_last": is_last}
+    return {"text": text, "offset": start + len(data), "bytes_left_out": start - offset, "is_last": is_last}
 
 
 def await_news(job: store.Job, request: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils import replies
+from ..module_utils.clock import span
 from ..module_utils.errors import printable
 
 Json = Mapping[str, Any]
@@ -29,11 +30,6 @@ def gpus(thing: Json) -> str | None:
 
 def place(thing: Json) -> str:
     return printable("/".join(filter(None, (thing["cloud"], thing["region"], thing["zone"]))))
-
-
-def span(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours // 24}d {hours % 24}h" if hours >= 48 else f"{hours}h {minutes:02}m"
 
 
 def age(cluster: Json) -> str | None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..module_utils import settings, values
 from ..module_utils.errors import FleetError, Kind, invalid, printable
-from .login_key import ansibles_key_file
+from . import compat
 
 Json = Mapping[str, Any]
 
@@ -79,7 +79,7 @@ class Access:
         if not hops:
             return []
         ((user, host, port),) = re.findall(_JUMP, hops[-1])
-        key_file = self.private_key_file or ansibles_key_file()
+        key_file = self.private_key_file or compat.private_key_file()
         options = [
             # ssh trusts both files, and adds a new host to the first.
             f"UserKnownHostsFile={_ssh_path(self.known_hosts_file)} ~/.ssh/known_hosts",

@@ -5,17 +5,12 @@ from __future__ import annotations
 import os
 import subprocess
 
-from ansible import constants, context
-
-
-def ansibles_key_file() -> str:
-    """The key of --private-key or of Ansible's configuration. Empty if there is none."""
-    return os.path.expanduser(context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE or "")
+from . import compat
 
 
 def public_half(private_key_file: str | None) -> str | None:
     """A path or a key. None where no key file was chosen, or it is locked and has no .pub beside it."""
-    path = os.path.expanduser(str(private_key_file or ansibles_key_file()).strip())
+    path = os.path.expanduser(str(private_key_file or compat.private_key_file()).strip())
     if not os.path.isfile(path):
         return None
     if os.path.isfile(f"{path}.pub"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ..module_utils.engine import view
 from .formatting import Json, age, dollars, expiry, gpus, node_table, place, table
 
 
@@ -25,11 +26,12 @@ def status(listing: Json) -> list[str]:
 
 
 def _cluster_row(cluster: Json) -> tuple[object, ...]:
+    nodes = len(cluster["nodes"])
     return (
         cluster["name"] + (" (SkyPilot)" if cluster["managed_by"] == "skypilot" else ""),
         place(cluster),
         cluster["owner"],
-        len(cluster["nodes"]),
+        f"{nodes} of {cluster['count']}" if nodes < cluster["count"] else nodes,
         gpus(cluster["nodes"][0]),
         cluster["state"],
         age(cluster),
@@ -50,6 +52,8 @@ def _billing_notes(cluster: Json) -> list[str]:
 def _fate(leftover: Json) -> str:
     if leftover["is_queued"]:
         return "queued, and will bring nodes; down cancels it"
+    if leftover["is_volume"] and leftover["holds_data"]:
+        return "holds data, and bills until down with cluster_delete_volumes=true"
     return "holds data, and bills until you delete it" if leftover["holds_data"] else "reap removes it"
 
 
@@ -110,7 +114,11 @@ def reaped(outcome: Json, planned: bool) -> list[str]:
     lines += [
         f"{removed} the leftover {one['kind']} {one['cloud_id']} on {one['cloud']}." for one in outcome["leftovers"]
     ]
-    kept = [f"Left {one['name']} on {one['cloud']} alone: {one['reason']}." for one in outcome["left_alone"]]
+    kept = [
+        f"Left {one['name']} on {one['cloud']} alone: {one['reason']}.\n"
+        f"  {view.still_rented(one['name'], one['hourly_cost'], None)}"
+        for one in outcome["left_alone"]
+    ]
     errors = [f"Error: {error}" for error in outcome["errors"]]
     return (lines or ([] if errors else ["Nothing to reap."])) + kept + errors
 

@@ -5,11 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Sequence
 
+from ..module_utils.engine import view
 from .formatting import Json, dollars, expiry, node_table, place
-
-
-def _down_command(cluster: Json) -> str:
-    return f"ansible-playbook gpufleet.cloud.down -e cluster_name={cluster['name']}"
 
 
 def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None, notes: Sequence[str] = ()) -> list[str]:
@@ -30,13 +27,13 @@ def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None, notes: 
             f"Dashboard:  {ssh} -N -L {dashboard_port}:127.0.0.1:{dashboard_port} {target}",
             f"            then open http://127.0.0.1:{dashboard_port}; the token is in ~/.ray/auth_token on the head",
         ]
-    return [*lines, *notes, f"Give back:  {_down_command(cluster)}"]
+    return [*lines, *notes, f"Give back:  {view.down_command(cluster['name'])}"]
 
 
 def unfinished(cluster: Json) -> list[str]:
     return [
         f"{cluster['name']} is not ready, but it is rented and billing: {dollars(cluster['hourly_cost'])}.",
-        f"Mend the error above and run up again, or give it back: {_down_command(cluster)}",
+        f"Mend the error above and run up again, or give it back: {view.down_command(cluster['name'])}",
     ]
 
 
@@ -47,8 +44,10 @@ def outcome(result: Json, planned: bool) -> list[str]:
         title = f"There is no cluster {name}." if state == "gone" else f"{name} is {state}; nothing to do."
     else:
         title = f"Check mode: this would leave {name} {state}." if planned else f"{name} is {state}."
+    if result["kept"]:
+        title = view.still_rented(name, cluster["hourly_cost"], result["kept"])
     if not cluster["nodes"]:
-        return [title]
+        return [title, *([view.volumes_left(name, result["volumes_left"])] if result["volumes_left"] else [])]
     total = result["cost_until_expiry"]
     cost = dollars(cluster["hourly_cost"]) + ("" if total is None else f", ${total:,.2f} until the expiry")
     return [title, *node_table(cluster), f"Cost:     {cost}", f"Expires:  {expiry(cluster)}"]

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..module_utils import values
 from ..module_utils.errors import invalid, printable
-from .login_key import ansibles_key_file
-from .switches import as_switch
+from . import compat
 
 
 def users_file() -> Path:
@@ -27,7 +27,7 @@ def own_folder() -> Path:
 
 def named_file(setting: object) -> Path | None:
     """None unless `cluster_ssh_config` is a path."""
-    is_path = setting is not None and as_switch(setting) is None
+    is_path = setting is not None and values.as_boolean(setting) is None
     return Path(os.path.expanduser(str(setting).strip())).absolute() if is_path else None
 
 
@@ -47,7 +47,7 @@ def host_entries(hosts: Sequence[Mapping[str, Any]]) -> str:
     lines = []
     for host in hosts:
         variables = host["variables"]
-        key_file = variables.get("ansible_ssh_private_key_file") or ansibles_key_file()
+        key_file = variables.get("ansible_ssh_private_key_file") or compat.private_key_file()
         options = [
             f"HostName={variables['ansible_host']}",
             f"Port={variables['ansible_port']}",

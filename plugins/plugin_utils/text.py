@@ -5,19 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import lru_cache
 
-import ansible.template
-
-if hasattr(ansible.template, "trust_as_template"):
-
-    def _mark(text: str, could_be_template: bool) -> object:
-        # From 2.19 strings are inert unless trusted, and ansible-inventory prints the inert ones as objects.
-        return text if could_be_template else ansible.template.trust_as_template(text)
-
-else:
-    from ansible.utils.unsafe_proxy import wrap_var
-
-    def _mark(text: str, could_be_template: bool) -> object:
-        return wrap_var(text) if could_be_template else text
+from .compat import as_plain_text
 
 
 def as_data(value: object) -> object:
@@ -32,4 +20,4 @@ def as_data(value: object) -> object:
 
 @lru_cache(maxsize=256)  # Hosts have most of their values in common.
 def _text_as_data(text: str) -> object:
-    return _mark(text, "{" in text or text.startswith("#jinja2"))
+    return as_plain_text(text, "{" in text or text.startswith("#jinja2"))

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
 from profiles import PROFILES, having
-from world import ids, public_key
+from world import ids, only_on, public_key
 
 FAULTS = {
     "throttled": {"status": 429, "retry_after": "7"},
@@ -18,10 +18,6 @@ FAULTS = {
     "html-after": {"kind": "html", "after_write": True},
 }
 each_fault = pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
-
-
-def only_on(names):
-    return pytest.mark.parametrize("on", names, indirect=True)
 
 
 def test_every_cloud_has_an_emulator():

@@ -59,14 +59,15 @@ def test_a_wait_for_quota_is_explained(gcp):
     assert gcp.extras() == []
 
 
-def test_a_request_that_somebody_cancels_ends_the_attempt(gcp):
+def test_a_request_that_somebody_cancels_ends_the_launch(gcp):
     def cancel():
         for request in gcp.emulator.of_kind("resizeRequests").values():
             request["state"] = "CANCELLED"
 
     gcp.emulator.queue_seconds = 10**6
     gcp.once_before("gcp", "^GET .*/resizeRequests/", cancel, skip=2)
-    assert "CANCELLED" in gcp.up_fails("capacity")["msg"]
+    result = gcp.up_fails("conflict")
+    assert ("somebody cancelled" in result["msg"], len(result["attempts"])) == (True, 1)
     assert gcp.extras() == []
 
 

@@ -113,7 +113,7 @@ def test_marks_of_format_1_stay_readable(gcp):
     for path, body in frozen["replies"].items():
         gcp.spoil(f"^GET {path}$", status=200, body=body, times=99)
     driver = gcp.drivers()[0]
-    assert gcp.clusters() == frozen["clusters"]
+    assert gcp.clusters() == [{**cluster, "count": len(cluster["nodes"])} for cluster in frozen["clusters"]]
     resources = [
         [
             one.kind,

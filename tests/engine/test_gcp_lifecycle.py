@@ -58,6 +58,7 @@ def test_new_nodes_copy_all_that_the_first_ones_were_launched_with(gcp):
     gcp.up(count=1, accelerators="T4:2", **options)
     nodes = gcp.succeed(count=2)["cluster"]["nodes"]
     first, second = (request.body["instanceProperties"] for request in gcp.sent(CREATE))
+    assert [properties["labels"].pop("gpufleet-size") for properties in (first, second)] == ["1", "2"]
     for properties in (first, second):
         del properties["labels"]["gpufleet-launch"], properties["disks"][0]["initializeParams"]["labels"]
     assert first == second

@@ -1,6 +1,8 @@
 """The node role's input, and its decisions on hardware and faults that the sandbox does not have."""
 
 import json
+import os
+import time
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
@@ -14,6 +16,7 @@ from ansible_collections.gpufleet.cloud.plugins.module_utils.node import (
 )
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.activity import Process
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.block_devices import Device
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import store
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import Machine, NodeError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volume_list import Volume
 
@@ -159,7 +162,31 @@ def test_doubt_is_never_idle(policy, record, work_now, is_idle, tmp_path, monkey
     monkeypatch.setattr(activity, "RECORD", tmp_path / "record")
     monkeypatch.setattr(activity, "uptime", lambda: 10000)
     monkeypatch.setattr(activity.Watcher, "look", lambda _: work_now)
+    monkeypatch.setattr(activity, "processes", list)
+    monkeypatch.setattr(activity, "JOB_FOLDERS", ())
     sound = {"format": 1, "looked_at": 9995, "active_at": 100, "busy_with": []}
     idle.POLICY.write_text(json.dumps({"format": 1, "timeout": 1800, "action": "down"} | policy))
     activity.RECORD.write_text(record if isinstance(record, str) else json.dumps(sound | record))
     assert idle.verdict()["is_idle"] is is_idle
+
+
+def test_every_short_job_counts_as_use(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home/ubuntu"))
+    monkeypatch.setattr(activity, "JOB_FOLDERS", [f"{tmp_path}{pattern}" for pattern in activity.JOB_FOLDERS])
+    monkeypatch.setattr(activity, "processes", list)
+    monkeypatch.setattr(activity, "is_gpu_in_use", bool)
+    watcher = activity.Watcher()
+    for number in range(3):
+        time.sleep(0.02)  # File times are coarse.
+        store.Job("node", f"job-{number}").claim().close()
+        assert (watcher.look(), watcher.look()) == (["job"], [])
+
+    # Even one that came and went since the probe's last look.
+    monkeypatch.setattr(idle, "POLICY", tmp_path / "policy")
+    monkeypatch.setattr(activity, "RECORD", tmp_path / "record")
+    monkeypatch.setattr(activity, "uptime", lambda: 10000)
+    idle.POLICY.write_text(json.dumps({"format": 1, "timeout": 1800, "action": "down"}))
+    activity.RECORD.write_text(json.dumps({"format": 1, "looked_at": 9995, "active_at": 100, "busy_with": []}))
+    assert not idle.verdict()["is_idle"]
+    os.utime(store.Job("node", "any").folder.parent, (0, 0))
+    assert idle.verdict()["is_idle"]

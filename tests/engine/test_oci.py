@@ -257,6 +257,7 @@ def test_format_1_stays_readable(on):
     frozen = json.loads((Path(__file__).parents[1] / "fixtures/format-1/oci.json").read_text())
     routes = {f"GET {path}": lambda _, body=body: Reply(200, body) for path, body in frozen["replies"].items()}
     with contextlib.closing(Service(routes)) as cloud:
+        cloud.now = on.clock.now
         (cluster,) = on.clusters(oci_endpoint=cloud.url)
         nodes = cluster.pop("nodes")
         assert cluster.items() >= frozen["cluster"].items()

@@ -47,13 +47,13 @@ def test_live_runs_converge_on_one_cluster(world, monkeypatch, places, same_laun
     assert [ids(result) for result in results] == [[node["id"] for node in cluster["nodes"]]] * len(places)
 
 
-def test_when_adopted_nodes_vanish_the_run_withdraws_and_looks_again(world):
+def test_when_adopted_nodes_vanish_the_run_withdraws_and_rents_no_new_cluster(world):
     world.succeed(accelerators="L40", count=2)
     old = world.billing()
     world.once_before("fluidstack", CREATE, lambda: [world.fluidstack.set_status(one, "terminated") for one in old])
-    result = world.succeed(accelerators="L40", count=3)
-    assert [attempt["outcome"] for attempt in result["attempts"]] == ["withdrawn", "launched"]
-    assert (result["created"], len(world.billing())) == (ids(result), 3)
+    result = world.fail("conflict", accelerators="L40", count=3)
+    assert [attempt["outcome"] for attempt in result["attempts"]] == ["withdrawn"]
+    assert (result["created"], world.billing()) == ([], [])
 
 
 @pytest.mark.parametrize("cloud", CLOUDS)

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils import idleness
+from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import idleness
 from profiles import PROFILES
 from world import LIST, writes
 
@@ -165,7 +165,3 @@ def test_a_stopped_node_cannot_say_so_and_no_timeout_is_no_news():
     assert idleness.judge(half, {"0": answer("0")}).action is None
     unset = {node: answer(node, policy=None, is_idle=False) for node in "01"}
     assert idleness.judge(PAIR, unset) == idleness.Verdict()
-
-
-def test_an_idle_teardown_names_the_launches_that_were_asked():
-    assert [order["only_launch"] for order in idleness.orders(PAIR, "down")] == ["second", "first"]

@@ -24,7 +24,7 @@ def contents(folder):
 
 
 def listed(folder):
-    (mount,) = sending.Shipment([sending.Mount(folder, "x", is_workdir=True)], folder / "job-results").listing()
+    (mount,) = sending.Shipment([sending.Mount(folder, "x", is_workdir=True)], folder / "job-results", {}).listing()
     return {name for name, entry in mount["entries"].items() if entry[0] != "folder"}
 
 
@@ -42,7 +42,7 @@ def there(tmp_path, monkeypatch):
 
 def send(here, *more, may_delete=True, check_mode=False):
     """The names of the files that moved."""
-    shipment = sending.Shipment([sending.Mount(here, "~/work"), *more], here / "job-results")
+    shipment = sending.Shipment([sending.Mount(here, "~/work"), *more], here / "job-results", {})
     receiver = Receiver(Machine({}, check_mode), unpack(pack(shipment.listing())), may_delete)
     changed, unchanged = shipment.sort_out(receiver.compare())
     if not check_mode:
@@ -145,3 +145,38 @@ def test_results_are_fetched_by_pattern_and_only_into_their_folder(here, there):
         results.write_archive(archive, {key: there / "x.csv"})
         with pytest.raises(FleetError, match="sent a file with the name"):
             destination.unpack(archive)
+
+
+@pytest.mark.parametrize("named_in", ["the usual place", "git's configuration"])
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_what_gits_global_ignore_file_names_is_not_sent(here, tmp_path, monkeypatch, named_in, is_repository):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.delenv("GIT_CONFIG_GLOBAL", raising=False)
+    if named_in == "the usual place":
+        fill(tmp_path, {".config/git/ignore": ".env\r\n*.log"})
+    else:
+        included = "[core]\nexcludesFile = ~/my ignores"
+        fill(tmp_path, {".gitconfig": "[include]\npath = more", "more": included, "my ignores": ".env\n*.log"})
+    if is_repository:
+        subprocess.run(["git", "init", "-q", here], check=True)
+    fill(here, {".env": "", "sub/.env": "", "train.py": "", "a.log": "", "keep.log": "", ".gitignore": "!keep.log"})
+    assert listed(here) == {".gitignore", "train.py", "keep.log"}
+
+
+def test_results_behind_a_link_to_a_folder_are_found_and_a_loop_ends(here, tmp_path):
+    fill(tmp_path, {"disk/step-1/weights": "", "here/out/loss": "", "here/train.py": ""})
+    (here / "out/checkpoints").symlink_to(tmp_path / "disk")
+    (here / "out/latest").symlink_to("checkpoints/step-1")
+    (here / "out/up").symlink_to("..")
+    (tmp_path / "disk/again").symlink_to(here / "out")
+    found, unmatched = results.find(["out"], here)
+    assert (sorted(found), unmatched) == (["out/checkpoints/step-1/weights", "out/latest/weights", "out/loss"], [])
+
+
+def test_a_pattern_that_gives_no_file_is_reported_unless_it_is_optional(here):
+    fill(here, {"outputs/model": "", "plots/a.png": ""})
+    (here / "empty").mkdir()
+    (here / "broken").symlink_to("nowhere")
+    found, unmatched = results.find(["output", "empty", "broken", "optional:core*", "optional: plots"], here)
+    assert (list(found), unmatched) == (["plots/a.png"], ["output", "empty", "broken"])

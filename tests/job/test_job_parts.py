@@ -89,7 +89,7 @@ def test_a_progress_bar_shows_now_and_then(monkeypatch):
 def test_a_reader_that_is_far_behind_skips_whole_lines(tmp_path):
     (tmp_path / "log").write_text("first\nsecond\nthird\nunfini")
     assert read_on(tmp_path / "log", 0, 99)["text"] == "first\nsecond\nthird\n"
-    assert read_on(tmp_path / "log", 0, 15) == {"text": "third\n", "offset": 19, "skipped": 13, "is_last": True}
+    assert read_on(tmp_path / "log", 0, 15) == {"text": "third\n", "offset": 19, "bytes_left_out": 13, "is_last": True}
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@
     _rollback_launch: "{{ gpufleet_result.launch_id | default('', true) }}"
   tasks:
     - name: Remove the nodes of that launch
-      gpufleet.cloud.cluster:
+      gpufleet.cloud.auto_teardown:
         name: ""
-        state: absent
         only_launch: "{{ _rollback_launch }}"
+        reason: {kind: launch_failed}
       vars:
-        _cluster_fixed_options: [state, only_launch, only_expired, workers_only, replace]
+        _cluster_fixed_options: [state, only_launch, reason]
       when: _rollback_launch is truthy
       register: _rollback_done
 

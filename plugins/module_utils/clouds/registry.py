@@ -22,6 +22,10 @@ class Access(Protocol):
 
     OPTIONS: dict[str, dict[str, Any]]
     HOW_TO_LOG_IN: str
+    SECRET_VARIABLES: str  # A regular expression for the environment variables that may hold its credentials.
+
+    def secret_paths(self, params: Mapping[str, Any]) -> list[str | None]:
+        """The files and folders that may hold its credentials, whether they exist or not. Raises nothing."""
 
     def connect(self, params: Mapping[str, Any], clock: Clock) -> Driver | None:
         """None when there are no credentials. Sends no request."""

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Sequence
 
+from ..clock import iso_time
 from ..driver import Driver, Order
-from ..errors import FleetError, Kind, Scope
+from ..errors import AbortError, FleetError, Kind, Scope
 from ..model import Resource, State, Unit, hourly_cost, live
-from . import changes, races, resources
+from . import changes, races, resources, view
+from .deletion import KeepError
 from .ledger import Ledger
+from .reasons import LaunchFailed
 from .run import Waiter, name_nodes
 from .survey import survey
+
+# How long the create of a node that has vanished gets to say why.
+CAUSE_GRACE_SECONDS = 60
 
 
 class LookAgain(Exception):  # noqa: N818 - a change of course, not an error
     """Another run, or the cloud, has changed the cluster under this one."""
 
 
-class RollbackError(FleetError):
-    """Nodes may still bill, so nothing more may be rented."""
+def expired(name: str, expires_at: int) -> AbortError:
+    problem = f"cluster {name}: it expired at {iso_time(expires_at)}, while this run waited for its nodes"
+    return AbortError(Kind.INVALID, problem, "Extend what is left of it, or start a new cluster.")
 
 
 class Attempt:
@@ -42,6 +50,8 @@ class Attempt:
         self._ledger = Ledger(self._run, self._driver, order)
         self._withdrawn: set[str] = set()
         self._rivals_seen_at: float | None = None
+        self._vanished_at: float | None = None
+        self._is_booting = False
 
     def carry_out(self) -> None:
         try:
@@ -54,8 +64,9 @@ class Attempt:
         self._run.created += self._kept_units()
 
     def _finish_setup(self) -> None:
-        """Some rules need the nodes' addresses."""
-        resources.prepare(self._waiter, self._request, live(self._run.last_seen[self._driver.name])[0].place, None)
+        """Some rules need the nodes' addresses. An outage now is no reason to give up nodes that run."""
+        place = live(self._run.last_seen[self._driver.name])[0].place
+        self._waiter.read(lambda: resources.prepare(self._waiter, self._request, place, None), "set the nodes' rules")
 
     def _kept_units(self) -> list[Unit]:
         return [unit for unit in self._ledger.own.values() if unit.cloud_id not in self._withdrawn]
@@ -65,6 +76,9 @@ class Attempt:
         resources.prepare(self._waiter, order.request, offer.place, order)
         price = "an unknown price" if offer.hourly_cost is None else f"${offer.hourly_cost * len(order.ranks):.2f}/h"
         if self._run.act(f"create {len(order.ranks)} x {offer.hardware.instance_type} in {offer.place} at {price}"):
+            if not self._run.attempts:
+                command = view.down_command(order.request.name, order.launch_id if self._adopted else None)
+                self._run.progress(f"if this run is interrupted, its nodes stay and bill. To delete them: {command}")
             self._ledger.create(order.ranks)
             return True
         self._run.last_seen[self._driver.name] += [
@@ -73,12 +87,13 @@ class Attempt:
         return False
 
     def _await_nodes(self) -> None:
-        waiting_for = "list the new nodes"
+        waiting_for, self._is_booting = "list the new nodes", True
         for poll, listing in enumerate(self._waiter.listings()):
             self._ledger.account_for(listing)
             units = [unit for unit in live(listing) if unit.cloud_id not in self._withdrawn]
             ready = {rank for unit in units if unit.is_ready for rank in unit.ranks if rank < self._count}
             is_complete = len(ready) == self._count and not self._ledger.awaited_ranks
+            self._is_booting = not is_complete
             if not is_complete:
                 self._ledger.poll_operations()
             self._check_health(units)
@@ -95,6 +110,8 @@ class Attempt:
 
     def _check_health(self, units: list[Unit]) -> None:
         ledger, listed = self._ledger, {unit.cloud_id for unit in units}
+        if self._adopted and self._order and (self._order.expires_at or math.inf) <= self._run.clock.now():
+            raise expired(self._request.name, self._order.expires_at or 0)
         if self._adopted - listed:
             raise LookAgain("a node of the cluster has vanished")
         for unit in units:
@@ -107,13 +124,27 @@ class Attempt:
         ledger.resend([unit for unit in ledger.overdue() if not unit.cloud_id and unit.mark.rank not in held])
         missing = set(range(self._count)) - held - ledger.awaited_ranks
         if ended := [unit for unit in self._kept_units() if unit.mark.rank in missing]:
-            raise self._no_capacity(f"{name_nodes(ended)} disappeared while starting")
+            self._account_for_loss(ended)
+            return
         if missing:
             raise LookAgain("the launch that this run gave way to lacks some nodes")
         # The price can move between the offer and the create.
         cost, has_duplicates = hourly_cost(units), len(held) < sum(len(unit.ranks) for unit in units)
         if cost and ledger.own and not has_duplicates and self._request.exceeds_ceiling(cost):
             raise self._no_capacity(f"the nodes came at ${cost:.2f}/h, over max_hourly_cost")
+
+    def _account_for_loss(self, ended: list[Unit]) -> None:
+        """Raises, once the cloud has had time to give a cause. Nodes that somebody deleted are not rented again."""
+        now, name = self._run.clock.now(), self._request.name
+        self._vanished_at = self._vanished_at or now
+        if any(map(self._ledger.is_underway, ended)) and now < self._vanished_at + CAUSE_GRACE_SECONDS:
+            return
+        if (expires_at := ended[0].mark.expires_at) and expires_at <= now:
+            raise expired(name, expires_at)
+        if any(unit.cloud_id in self._ledger.ever_listed and self._driver.was_deleted(unit) for unit in ended):
+            problem = f"somebody deleted {name_nodes(ended)} while starting, so the launch of {name} was given up"
+            raise AbortError(Kind.CONFLICT, problem, "If that was not meant, run again.", cloud=self._driver.name)
+        raise self._no_capacity(f"{name_nodes(ended)} disappeared while starting")
 
     def _no_capacity(self, problem: str) -> FleetError:
         return FleetError(Kind.CAPACITY, problem, "Try later, or another region or GPU.", cloud=self._driver.name)
@@ -149,11 +180,24 @@ class Attempt:
             return
         self._run.progress(f"{cause.problem if isinstance(cause, FleetError) else cause}; rolling back")
         try:
-            self._remove_own(self._run.waiter(self._driver))
+            self._remove_own(self._run.waiter(self._driver, self._reason_for(cause)))
+        except KeepError as change:
+            self._run.created += [unit for unit in live(self._run.still_billing) if unit.cloud_id in self._ledger.own]
+            raise LookAgain(str(change)) from None
         except FleetError as error:
             problem = f"{cause} The rollback could not be confirmed, so nothing else was tried: {error.problem}"
             next_step = f"See still_billing; state absent with only_launch {self._run.launch_id} removes those nodes."
-            raise RollbackError(error.kind, problem, next_step, scope=Scope.CLOUD) from None
+            raise AbortError(error.kind, problem, next_step, scope=Scope.CLOUD) from None
+
+    def _reason_for(self, cause: Exception) -> LaunchFailed:
+        """A run that gives way to an earlier launch does so whatever its own nodes look like."""
+        has_failed = isinstance(cause, FleetError)
+
+        def is_rival(unit: Unit) -> bool:
+            return has_failed and unit.cloud_id not in self._adopted and unit.mark.launch_id != self._run.launch_id
+
+        is_late = isinstance(cause, FleetError) and cause.kind is Kind.TIMEOUT and self._is_booting
+        return LaunchFailed(self._run.launch_id, is_rival, self._count, is_late)
 
     def _remove_own(self, waiter: Waiter) -> None:
         ledger, name = self._ledger, self._run.request.name

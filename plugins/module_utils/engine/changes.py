@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..clock import iso_time
 from ..driver import Driver, Operation
@@ -68,12 +69,14 @@ def apply(waiter: Waiter, change: Change, units: Sequence[Unit]) -> None:
     units = [unit for unit in units if not change.is_done(unit)]
     if not units:
         return
+    waiter.confirm()
     # Waiting for what somebody else has already asked for is no change of ours.
     on_their_way = {REMOVE: State.TERMINATING, STOP: State.STOPPING}.get(change)
     if to_change := [unit for unit in units if unit.state is not on_their_way]:
         run.act(f"{change.verb} {name_nodes(to_change)} on {cloud}{change.detail}")
     if run.check_mode:
-        predicted = (change.predict(unit) if unit in units else unit for unit in run.last_seen[cloud])
+        ids = {unit.cloud_id for unit in units}
+        predicted = (change.predict(unit) if unit.cloud_id in ids else unit for unit in run.last_seen[cloud])
         run.last_seen[cloud] = [unit for unit in predicted if unit]
     else:
         _Pursuit(waiter, change).see_through(units)
@@ -98,6 +101,7 @@ class _Pursuit:
                 return
             if all(map(self._is_hopeless, units)):
                 raise combined([self._errors[unit.cloud_id] for unit in units])
+            self._waiter.guard.expire()
             self._send(units)
             if clock.now() - began >= QUIET_SECONDS:
                 self._waiter.status(f"waiting for {self._waiter.driver.name} to {self._goal(units)}")
@@ -128,4 +132,5 @@ class _Pursuit:
             if operation and operation():
                 self._accepted[unit.cloud_id] = None
         elif self._change.is_due(unit):
-            self._accepted[unit.cloud_id] = self._change.send(self._waiter.driver, unit)
+            send = partial(self._change.send, self._waiter.driver, unit)
+            self._accepted[unit.cloud_id] = self._waiter.guard.send(unit.cloud_id, send)

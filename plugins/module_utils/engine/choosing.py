@@ -126,7 +126,7 @@ def more_like(driver: Driver, request: Request, model: Unit, count: int, new_nod
         raise refused(Kind.CAPACITY, reason, "Try later, or remove the cluster and start anew.")
     # A flexible type comes in many sizes, and a catalogue may round what a running node reports.
     offer = min(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), fitting.by_price(one)))
-    if objection := driver.objection(request, offer):
+    if objection := fitting.objection(driver, request, offer):
         raise refused(Kind.UNSUPPORTED, objection)
     if excess := fitting.too_dear(request, offer):
         raise refused(Kind.INVALID, excess, "Raise it.")

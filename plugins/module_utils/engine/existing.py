@@ -9,7 +9,8 @@ from ..driver import Driver
 from ..errors import invalid
 from ..model import State, Unit, cluster_expiry, live
 from . import changes
-from .plan import new_expiry, plan_extension, plan_stop, refuse_duplicates
+from .deletion import KeepError
+from .plan import new_expiry, plan_extension, plan_stop, refuse_duplicates, refuse_other_owner
 from .run import Run, name_nodes
 from .survey import accounts_searched, survey
 
@@ -24,13 +25,18 @@ def find_cluster(run: Run, drivers: Sequence[Driver], purpose: str) -> tuple[Dri
         raise invalid(problem, "Check the name.")
     if len(homes) > 1:
         refuse_duplicates(live(run.before))
+    refuse_other_owner(run.request, found.answers[homes[0]])
     found.warn_of_unread_clouds(run)
     return homes[0], live(found.answers[homes[0]])
 
 
 def ensure_stopped(run: Run, drivers: Sequence[Driver]) -> None:
     driver, units = find_cluster(run, drivers, "stop")
-    changes.apply(run.waiter(driver), changes.STOP, plan_stop(run.request, units, driver.capabilities))
+    try:
+        changes.apply(run.waiter(driver, run.reason), changes.STOP, plan_stop(run.request, units, driver.capabilities))
+    except KeepError as why:
+        run.kept = str(why)
+        return
 
     if failed := [unit for unit in run.last_seen[driver.name] if unit.state is State.FAILED]:
         run.warn(f"{name_nodes(failed)} failed and cannot be stopped. Failed nodes may bill until they are removed.")
@@ -42,6 +48,7 @@ def ensure_stopped(run: Run, drivers: Sequence[Driver]) -> None:
 
 def ensure_extended(run: Run, drivers: Sequence[Driver]) -> None:
     driver, units = find_cluster(run, drivers, "extend")
+    run.check_clock(driver)
     now = run.clock.now()
     expires_at, behind = plan_extension(run.request, units, driver.capabilities, now)
     changes.apply(run.waiter(driver), changes.redate(expires_at), behind)

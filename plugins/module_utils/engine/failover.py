@@ -42,7 +42,7 @@ class Failure:
         return other.place.zone == tried.place.zone and mine.gpu == theirs.gpu
 
 
-def nothing_delivered(name: str, failures: Sequence[Failure], choice: Choice) -> FleetError:
+def nothing_delivered(name: str, failures: Sequence[Failure], choice: Choice, *, is_settled: bool) -> FleetError:
     lines = [
         f"{failure.tried.offer.place} ({failure.tried.offer.hardware.instance_type}): {failure.error.problem}."
         for failure in failures[:MAX_FAILURES_SHOWN]
@@ -54,5 +54,6 @@ def nothing_delivered(name: str, failures: Sequence[Failure], choice: Choice) ->
         lines.append(f"Near misses: {', '.join(choice.near_misses)}.")
     errors = [failure.error for failure in failures] or choice.ruled_out
     chief = min(errors, key=lambda error: _BY_HOPE.index(error.kind))
-    problem = f"could not launch {name}, and nothing is left billing. {' '.join(lines)}"
+    bill = "nothing is left billing" if is_settled else "a create got no answer: check status in a few minutes"
+    problem = f"could not launch {name}, and {bill}. {' '.join(lines)}"
     return FleetError(chief.kind, problem, chief.next_step or "The offers playbook lists what can be rented.")

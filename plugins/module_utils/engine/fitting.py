@@ -11,6 +11,7 @@ from ..request import Request
 
 MAX_NAMES_SHOWN = 12
 MAX_OBJECTIONS_SHOWN = 3
+STOPPABLE = "stoppable, which autostop and node_idle_action=stop need"
 
 
 class ContradictionError(FleetError):
@@ -30,6 +31,7 @@ def _unmet_options(can: Capabilities, request: Request) -> list[str]:
     has_too_many_keys = can.max_ssh_keys and len(request.ssh_public_keys) > can.max_ssh_keys
     needs = {
         "spot": request.spot and not can.spot,
+        STOPPABLE: request.stoppable and not can.stop,
         "image": request.image and not can.images,
         "disk_size": request.disk_size and not can.disk_size,
         f"disk_tier {request.disk_tier}": request.disk_tier and request.disk_tier not in can.disk_tiers,
@@ -78,9 +80,9 @@ def fitting(driver: Driver, request: Request, offers: list[Offer]) -> list[Offer
         sizes = ", ".join(map(str, sorted({offer.unit_size or 0 for offer in matching})))
         reason = f"a cluster is one rental there, and the matching ones have {sizes} node(s), not {request.count or 1}"
         raise ruled_out(Kind.UNSUPPORTED, reason)
-    able = [offer for offer in sized if not driver.objection(request, offer)]
+    able = [offer for offer in sized if not objection(driver, request, offer)]
     if not able:
-        objections = dict.fromkeys(str(driver.objection(request, offer)) for offer in sorted(sized, key=by_price))
+        objections = dict.fromkeys(str(objection(driver, request, offer)) for offer in sorted(sized, key=by_price))
         raise ruled_out(Kind.UNSUPPORTED, "; ".join(list(objections)[:MAX_OBJECTIONS_SHOWN]))
     stocked = [offer for offer in able if has_stock(offer, node_count(request, offer))]
     if not stocked:
@@ -90,6 +92,12 @@ def fitting(driver: Driver, request: Request, offers: list[Offer]) -> list[Offer
     if not affordable:
         raise ruled_out(Kind.CAPACITY, str(too_dear(request, min(stocked, key=by_price))))
     return affordable
+
+
+def objection(driver: Driver, request: Request, offer: Offer) -> str | None:
+    if request.stoppable and (reason := driver.why_no_stop(offer)):
+        return f"it cannot honour {STOPPABLE}: {reason}"
+    return driver.objection(request, offer)
 
 
 def has_stock(offer: Offer, nodes: int) -> bool:

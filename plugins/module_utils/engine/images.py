@@ -39,8 +39,8 @@ def ensure_image(run: Run, drivers: Sequence[Driver], name: str) -> Image | None
 
 
 def _await_ready(waiter: Waiter, name: str) -> Image:
-    for __ in waiter.polls():
-        for image in waiter.driver.images(name):
+    for images in waiter.answers(lambda: waiter.driver.images(name)):
+        for image in images:
             if image.mark and image.state is State.RUNNING:
                 return image
             if image.mark and image.state is State.FAILED:

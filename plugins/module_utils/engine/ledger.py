@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import replace
 
+from .. import transport
 from ..driver import Driver, Operation, Order
 from ..errors import FleetError, Kind, OutcomeUnknownError, combined
 from ..model import Unit
@@ -30,6 +31,7 @@ class Ledger:
         # By first rank: what no listing has shown yet, and when it was ordered.
         self._awaited: dict[int, tuple[Unit, float]] = {}
         self.own: dict[str, Unit] = {}
+        self.ever_listed: set[str] = set()
 
     @property
     def awaited_ranks(self) -> set[int]:
@@ -38,6 +40,9 @@ class Ledger:
     @property
     def has_operations(self) -> bool:
         return bool(self._operations)
+
+    def is_underway(self, unit: Unit) -> bool:
+        return any(unit.mark.rank in ranks for __, ranks in self._operations)
 
     def create(self, ranks: tuple[int, ...]) -> None:
         """The first call goes alone, so that a refusal costs one request. After any refusal no more go out."""
@@ -70,10 +75,16 @@ class Ledger:
             self._sends.update({rank: self._sends.get(rank, 0) + 1 for rank in firsts})
         expected = {rank: self._order.pending_unit("", rank) for rank in firsts}
         try:
-            receipt = self._driver.create(replace(self._order, ranks=ranks))
+            with transport.watch_writes() as writes:
+                receipt = self._driver.create(replace(self._order, ranks=ranks))
         except OutcomeUnknownError as error:
             self._last_loss = error
             self._run.progress(f"{error.problem}; looking for the node before asking again")
+        except Exception:
+            # The refusal of a later try says nothing of an earlier one.
+            if writes.may_have_landed:
+                self._await(expected)
+            raise
         else:
             with self._lock:
                 for unit in receipt.units:
@@ -82,6 +93,9 @@ class Ledger:
                         self._unnamed.discard(unit.mark.rank)
                 if receipt.operation:
                     self._operations.append((receipt.operation, firsts))
+        self._await(expected)
+
+    def _await(self, expected: dict[int, Unit]) -> None:
         with self._lock:
             self._awaited.update({rank: (unit, self._run.clock.now()) for rank, unit in expected.items()})
             self._publish()
@@ -93,10 +107,11 @@ class Ledger:
         now, self._operations = self._run.clock.now(), []
         for (operation, ranks), result in zip(polled, results, strict=True):
             if isinstance(result, FleetError) and result.kind is not Kind.UNAVAILABLE:
-                self._forget(ranks)
                 errors.append(result)
-                continue
-            if isinstance(result, FleetError) or not result:
+                # If only the question was refused, the create may still bring nodes.
+                if not isinstance(result, transport.RefusedError):
+                    self._forget(ranks)
+            elif isinstance(result, FleetError) or not result:
                 self._operations.append((operation, ranks))
             # The grace for a late listing starts when the operation ends.
             self._awaited.update({rank: (self._awaited[rank][0], now) for rank in ranks if rank in self._awaited})
@@ -109,6 +124,7 @@ class Ledger:
             if unit.cloud_id in self.own or is_late_arrival:
                 is_news = unit.cloud_id not in self.own
                 self.own[unit.cloud_id] = unit
+                self.ever_listed.add(unit.cloud_id)
                 awaited = self._awaited.get(unit.mark.rank)
                 if awaited and (awaited[0].cloud_id == unit.cloud_id or (is_news and not awaited[0].cloud_id)):
                     self._forget((unit.mark.rank,))
@@ -119,6 +135,7 @@ class Ledger:
         late = [unit for unit, ordered_at in self._awaited.values() if ordered_at <= cutoff and not self._operations]
         self._forget(tuple(unit.mark.rank for unit in late))
         if any(not unit.cloud_id for unit in late):
+            self._run.has_unanswered_create = True
             self._run.warn(
                 f"{self._driver.name}: a create got no answer, and no node appeared within {LISTING_GRACE_SECONDS}s. "
                 f"Should one appear later, status will show it with the launch id {self._run.launch_id}."

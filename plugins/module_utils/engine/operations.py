@@ -40,6 +40,8 @@ def converge(run: Run, drivers: Sequence[Driver]) -> view.Json:
         account = account_of(home) if home else None
         result["cluster"] = view.cluster(request.name, units, home, account, request.ssh_user)
         result["cost_until_expiry"] = _cost_until_expiry(units, run.clock.now())
+    if run.kept and units and request.only_expired:
+        run.warn(view.still_rented(request.name, hourly_cost(units), run.kept))
     for driver in drivers:
         for warning in driver.warnings:
             run.warn(warning)
@@ -51,6 +53,8 @@ def converge(run: Run, drivers: Sequence[Driver]) -> view.Json:
         "created": _ids(run.created),
         "resumed": _ids(run.resumed),
         "removed": _ids(run.removed),
+        "kept": run.kept,
+        "volumes_left": list(map(view.leftover, run.volumes_left)),
         "attempts": [view.attempt(*attempt) for attempt in run.attempts],
         "diff": {"before": view.diff_text(live(run.before or [])), "after": view.diff_text(live(run.still_billing))},
     }

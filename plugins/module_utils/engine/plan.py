@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from .. import marks
 from ..clock import iso_time
 from ..driver import Capabilities, Driver, Ports
-from ..errors import FleetError, Kind
-from ..model import State, Unit, cluster_expiry, live
+from ..errors import FleetError, Kind, printable
+from ..model import State, Unit, cluster_expiry, cluster_size, live
 from ..request import Request
 from ..values import port_numbers
+from .fitting import STOPPABLE
 from .run import name_nodes
 
 
@@ -50,6 +51,7 @@ def new_expiry(request: Request, now: float) -> int | None:
 def plan_present(request: Request, listed: list[Unit], driver: Driver, now: float) -> Plan:
     units = live(listed)
     _refuse_newer_marks(units)
+    refuse_other_owner(request, units)
     replaced = _replaced(request, units)
     holders = [unit for unit in units if unit not in replaced and not unit.is_disposable]
     refuse_duplicates(holders)
@@ -98,13 +100,20 @@ def plan_extension(request: Request, listed: list[Unit], can: Capabilities, now:
     return wanted, _redated(units, units, wanted, can)
 
 
-def plan_removal(request: Request, units: list[Unit], now: float) -> list[Unit]:
+def plan_removal(request: Request, units: list[Unit]) -> list[Unit]:
     """The units that must end up gone."""
-    if request.only_expired and (cluster_expiry(units) or now + 1) > now:
-        return []
     chosen = [unit for unit in units if request.only_launch in (None, unit.mark.launch_id)]
     _refuse_newer_marks(chosen)
     return _spare_head(request, chosen)
+
+
+def refuse_other_owner(request: Request, units: list[Unit]) -> None:
+    if not request.owner or request.take_over:
+        return
+    spellings = (printable(request.owner).casefold(), marks.owner_as_label(request.owner))
+    if other := next((one.owner for one in live(units) if one.owner and one.owner.casefold() not in spellings), None):
+        problem = f"its owner is {other}, not {printable(request.owner)}"
+        raise _error(units, Kind.CONFLICT, problem, "Choose another name, or set take_over to act on it all the same.")
 
 
 def refuse_duplicates(units: list[Unit]) -> None:
@@ -150,7 +159,7 @@ def _replaced(request: Request, units: list[Unit]) -> list[Unit]:
 
 def _count(request: Request, units: list[Unit]) -> int:
     current = max(unit.ranks.stop for unit in units)
-    count = request.count or current
+    count = request.count or cluster_size(units)
     if count != current and any(unit.is_whole_cluster or count in unit.ranks[1:] for unit in units):
         problem = f"it is one rental of {current} node(s), which cannot be resized to {count}"
         raise _error(units, Kind.UNSUPPORTED, problem, "Remove it and start a new one.")
@@ -168,6 +177,8 @@ def _refuse_other_nodes(request: Request, units: list[Unit], keep: list[Unit], d
             raise _error(units, Kind.CONFLICT, f"it has {unit.hardware.instance_type} nodes, not {wish}", start_anew)
     fixed_ports = set(port_numbers(request.ports) if driver.capabilities.ports is Ports.LAUNCH_ONLY else ())
     for unit in keep:
+        if request.stoppable and unit.why_no_stop:
+            raise _error(units, Kind.UNSUPPORTED, f"it cannot honour {STOPPABLE}: {unit.why_no_stop}", start_anew)
         if difference := driver.mismatch(request, unit):
             raise _error(units, Kind.CONFLICT, difference, start_anew)
         if fixed_ports and fixed_ports - set(port_numbers(unit.open_ports)):

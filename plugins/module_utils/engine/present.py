@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from .. import marks, ssh_keys
 from ..driver import Driver, Order, Ports
-from ..errors import FleetError, Kind, invalid
+from ..errors import AbortError, FleetError, Kind, invalid
 from ..model import ANY_CLOUD, Offer, Resource, State, Unit, cluster_expiry, hourly_cost, live
 from ..request import Request
-from . import changes, choosing, failover, fitting, races, resources
-from .attempt import Attempt, LookAgain, RollbackError
+from . import changes, choosing, failover, fitting, races, resources, size
+from .attempt import Attempt, LookAgain, expired
 from .plan import ContestedError, Plan, new_expiry, plan_present, refuse_duplicates
 from .run import Run, Waiter
 from .survey import survey
@@ -33,9 +34,10 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
         next_step = f"The clouds with credentials, and in clouds if that is set, are {', '.join(limits)}."
         raise invalid(f"infra names {', '.join(strays)}, which is not in use", next_step)
 
+    known: list[Unit] = []
     for __ in range(MAX_LOOKS):
         try:
-            return _look_and_act(run, drivers)
+            return _look_and_act(run, drivers, known)
         except LookAgain as change:
             reason = str(change)
             run.progress(f"{reason}; looking again")
@@ -44,13 +46,15 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
     )
 
 
-def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
+def _look_and_act(run: Run, drivers: Sequence[Driver], known: list[Unit]) -> None:
+    """`known` holds the cluster as an earlier look of this run found it."""
     patience_ends = run.clock.now() + min(
         races.WITHDRAWAL_GRACE_SECONDS, run.request.wait_timeout or LIVE_LAUNCH_SECONDS
     )
     while True:
         try:
             home = _find_home(run, drivers)
+            _check_clock(run, [home] if home else drivers)
             if home:
                 run.request = _variant_for(run.request, live(run.last_seen[home.name]))
             plan = home and plan_present(run.request, run.last_seen[home.name], home, run.clock.now())
@@ -66,10 +70,28 @@ def _look_and_act(run: Run, drivers: Sequence[Driver]) -> None:
             run.progress(f"launch {contest.latest_launch} duplicates another; waiting for its run to withdraw")
             run.clock.sleep(5)
     if home and plan:
+        known[:] = live(run.last_seen[home.name])
         _complete(run.waiter(home), plan)
+    elif known:
+        raise _gone(run, known)
     else:
         home = _launch(run, drivers)
     _advise(run, home)
+
+
+def _check_clock(run: Run, drivers: Sequence[Driver]) -> None:
+    for driver in drivers:
+        if run.request.ttl or run.request.expires_at or cluster_expiry(live(run.last_seen[driver.name])):
+            run.check_clock(driver)
+
+
+def _gone(run: Run, known: list[Unit]) -> FleetError:
+    """A new cluster would lack all that was to be copied from the old one: its hardware, its expiry and its data."""
+    name, expires_at = run.request.name, cluster_expiry(known)
+    if expires_at and expires_at <= run.clock.now():
+        return expired(name, expires_at)
+    problem = f"cluster {name} was deleted while this run worked on it, and no new one was rented"
+    return FleetError(Kind.CONFLICT, problem, "To start a new one, run again with its hardware.")
 
 
 def _find_home(run: Run, drivers: Sequence[Driver]) -> Driver | None:
@@ -107,8 +129,8 @@ def _await_queued_orders(run: Run, drivers: Sequence[Driver]) -> None:
             continue
         launch_id, waiter = orders[0].mark.launch_id, run.waiter(driver)
         problem = f"launch {launch_id} has an order for {run.request.name} waiting in the queue"
-        for __ in () if run.check_mode else waiter.polls():
-            if not queued(driver):
+        for still_queued in () if run.check_mode else waiter.answers(partial(queued, driver)):
+            if not still_queued:
                 raise LookAgain(f"the order of launch {launch_id} has left the queue")
             waiter.status(problem)
         next_step = f"Run again to wait longer. State absent with only_launch {launch_id} cancels it."
@@ -132,11 +154,13 @@ def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
         if failures and _has_appeared(run, drivers):
             raise LookAgain("another run has launched the cluster meanwhile")
         wishes, expires_at = replace(candidate.request, count=count), new_expiry(request, run.clock.now())
+        if expires_at and expires_at <= run.clock.now():
+            raise expired(request.name, expires_at)
         order = Order(wishes, offer, run.launch_id, expires_at, tuple(range(count)))
         others = [other for other in drivers if other is not driver]
         try:
             _attempt(run, Attempt(run.waiter(driver), count, order, others=others), offer)
-        except RollbackError:
+        except AbortError:
             raise
         except FleetError as error:
             failures.append(failover.Failure(candidate, error))
@@ -146,7 +170,7 @@ def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
     # The other run's nodes may be why this one's were refused: they hold the disks, or the last stock.
     if failures and _has_appeared(run, drivers):
         raise LookAgain("another run has launched the cluster meanwhile")
-    raise failover.nothing_delivered(request.name, failures, choice)
+    raise failover.nothing_delivered(request.name, failures, choice, is_settled=not run.has_unanswered_create)
 
 
 def _has_appeared(run: Run, drivers: Sequence[Driver]) -> bool:
@@ -177,13 +201,18 @@ def _complete(waiter: Waiter, plan: Plan) -> None:
     order = _order_more(waiter, plan, units) if plan.create else None
     for warning in plan.warnings:
         run.warn(warning)
+    # A size goes down before the nodes do, and up after them, so a run that dies never makes the next rent more.
+    too_high = [unit for unit in plan.keep if (unit.cluster_size or 0) > plan.count and size.takes_writes(unit)]
+    size.store(run, driver, too_high, plan.count)
     if plan.remove:
         # A second look must not take the removed ranks for a smaller cluster.
         run.request = replace(run.request, count=plan.count)
         changes.apply(waiter, changes.REMOVE, plan.remove)
         run.removed += plan.remove
     if plan.expires_at:
-        changes.apply(waiter, changes.redate(plan.expires_at), plan.redate)
+        undated = {unit.cloud_id for unit in plan.redate}
+        behind = [unit for unit in run.last_seen[driver.name] if unit.cloud_id in undated]
+        changes.apply(waiter, changes.redate(plan.expires_at), behind)
     changes.apply(waiter, changes.START, plan.start)
     run.resumed += plan.start
     attempt = Attempt(waiter, plan.count, order, adopted=plan.keep)
@@ -193,6 +222,7 @@ def _complete(waiter: Waiter, plan: Plan) -> None:
         resources.prepare(waiter, run.request, units[0].place, None)
     else:
         attempt.carry_out()
+    size.store(run, driver, live(run.last_seen[driver.name]), plan.count)
 
 
 def _order_more(waiter: Waiter, plan: Plan, units: list[Unit]) -> Order:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,13 +10,15 @@ from dataclasses import dataclass, field, replace
 from .. import marks
 from ..clock import Clock
 from ..driver import Driver
-from ..errors import FleetError
-from ..model import Resource, Unit, cluster_expiry, live
+from ..errors import FleetError, Kind
+from ..model import Resource, Unit, cluster_expiry, hourly_cost, live
 from ..parallel import in_parallel
 from ..request import Request
 from . import resources, view
+from .deletion import KeepError
 from .listing import by_cluster
 from .operations import converge
+from .reasons import Abandoned
 from .run import Run
 from .survey import check_account
 
@@ -60,13 +63,16 @@ class Reaper:
     def _reap_cloud(self, driver: Driver) -> None:
         check_account(driver, self.guards.expect_account)
         clusters, expired = by_cluster(driver.units(self.name)), []
+        skew = self.clock.describe_skew(driver.name)
         for name, units in clusters.items():
             if any(unit.mark.format > marks.FORMAT for unit in units):
                 self.warnings.append(f"{name} on {driver.name} was made by a newer gpufleet.cloud, and is left alone.")
-            elif (cluster_expiry(units) or float("inf")) <= self.clock.now():
+            elif not skew and (cluster_expiry(units) or float("inf")) <= self.clock.now():
                 expired.append(units)
             elif live(units):
                 self.staying.append(view.cluster(name, live(units), driver, None))
+        if skew:
+            raise FleetError(Kind.INVALID, f"{skew}, so no date was judged and nothing expired", "Set the clock.")
         in_parallel(lambda units: self._remove(driver, units), expired, CLUSTERS_AT_ONCE)
 
         orphans: dict[str, list[Resource]] = defaultdict(list)
@@ -88,9 +94,13 @@ class Reaper:
         run.request = replace(run.request, only_expired=True)
         result = converge(run, [driver])
         self.changed |= result["changed"]
+        self.warnings += run.warnings if run.before else []
         if result.get("failed"):
-            self.errors.append(f"{name} has expired, but could not be removed: {result['msg']}")
+            bill = view.still_rented(name, hourly_cost(units), None)
+            self.errors.append(f"{name} has expired, but could not be removed: {result['msg']} {bill}")
             self.still_billing.extend(result["still_billing"])
+        elif result["cluster"]["nodes"]:
+            self.staying.append({**result["cluster"], "account": None})
         elif result["removed"]:
             self.expired.append(view.cluster(name, units, driver, None))
 
@@ -105,9 +115,8 @@ class Reaper:
     def _remove_leftovers(self, driver: Driver, name: str, left: list[Resource]) -> None:
         run = self._run(name)
         try:
-            # A new launch may have adopted them since the first listing.
-            if not run.observe(driver):
-                resources.delete(run.waiter(driver), left)
+            with contextlib.suppress(KeepError):
+                resources.delete(run.waiter(driver, Abandoned()), left)
                 self.leftovers.extend(map(view.leftover, left))
         except FleetError as error:
             self.errors.append(f"the leftovers of {name} could not be removed: {error}")

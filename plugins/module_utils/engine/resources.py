@@ -33,6 +33,7 @@ def delete(waiter: Waiter, resources: Sequence[Resource]) -> None:
     errors: list[FleetError] = []
     known = [resource for resource in resources if resource.mark.format <= marks.FORMAT]
     for __, same_kind in groupby(known, key=lambda resource: resource.kind):
+        waiter.confirm()
         due = [one for one in same_kind if waiter.run.act(f"remove {_name(one)} on {waiter.driver.name}")]
         # What could not be deleted may hold the later kinds for good, so they get no patience.
         errors += _delete_together(waiter, due, outwait_use=not errors)
@@ -45,7 +46,9 @@ def _delete_together(waiter: Waiter, left: list[Resource], *, outwait_use: bool)
     operations: dict[Resource, Operation] = {}
 
     def is_deleted(resource: Resource) -> bool:
-        operation = operations.pop(resource, None) or waiter.driver.delete_resource(resource)
+        operation = operations.pop(resource, None) or waiter.guard.send(
+            resource.cloud_id, lambda: waiter.driver.delete_resource(resource)
+        )
         if operation is None or operation():
             return True
         operations[resource] = operation

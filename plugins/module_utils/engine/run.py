@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from .. import marks
 from ..clock import Clock
 from ..driver import Driver, Operation
-from ..errors import FleetError, Kind
-from ..model import Offer, Unit
+from ..errors import AbortError, FleetError, Kind, OutageError
+from ..model import Offer, Resource, Unit
 from ..request import Request
+from .deletion import Guard, Reason
+
+T = TypeVar("T")
 
 SHORTEST_POLL, LONGEST_POLL = 0.5, 10
 PROGRESS_REMINDER_SECONDS = 30
@@ -22,6 +26,7 @@ class Run:
     clock: Clock = field(default_factory=Clock)
     check_mode: bool = False
     show_progress: Callable[[str], None] = lambda _: None
+    reason: Reason | None = None  # Of a teardown that no person asked for.
 
     launch_id: str = field(init=False)
     # The writes made, or in check mode planned, as sentences.
@@ -31,6 +36,8 @@ class Run:
     created: list[Unit] = field(default_factory=list)
     resumed: list[Unit] = field(default_factory=list)
     removed: list[Unit] = field(default_factory=list)
+    kept: str | None = None  # Why such a teardown left the nodes after all.
+    volumes_left: list[Resource] = field(default_factory=list)
     near_misses: list[str] = field(default_factory=list)
     ruled_out: list[FleetError] = field(default_factory=list)
     # The cluster's units as first seen, and as last seen on each cloud.
@@ -38,6 +45,7 @@ class Run:
     last_seen: dict[str, list[Unit]] = field(default_factory=dict)
     # What we ordered and no listing has accounted for. A lost create has an empty cloud_id.
     unlisted: list[Unit] = field(default_factory=list)
+    has_unanswered_create: bool = False  # No listing has shown what became of it.
 
     def __post_init__(self) -> None:
         self.launch_id = marks.new_launch_id(self.clock.now())
@@ -60,8 +68,13 @@ class Run:
         self.last_seen[driver.name] = units
         return units
 
-    def waiter(self, driver: Driver) -> Waiter:
-        return Waiter(self, driver, self.request.wait_timeout or driver.capabilities.wait_timeout)
+    def waiter(self, driver: Driver, reason: Reason | None = None) -> Waiter:
+        return Waiter(self, driver, self.request.wait_timeout or driver.capabilities.wait_timeout, reason)
+
+    def check_clock(self, driver: Driver) -> None:
+        """After a listing, and before a date is set or judged."""
+        if skew := self.clock.describe_skew(driver.name):
+            raise AbortError(Kind.INVALID, f"{skew}, so an expiry would come at the wrong time", "Set the clock.")
 
     @property
     def still_billing(self) -> list[Unit]:
@@ -73,9 +86,10 @@ class Run:
 class Waiter:
     """Waits on one cloud, all of them under one deadline."""
 
-    def __init__(self, run: Run, driver: Driver, seconds: float) -> None:
+    def __init__(self, run: Run, driver: Driver, seconds: float, reason: Reason | None = None) -> None:
         self.run = run
         self.driver = driver
+        self.guard = Guard(reason, lambda: run.observe(driver))
         self._seconds = seconds
         self._started = run.clock.now()
         self._last_fault: FleetError | None = None
@@ -88,6 +102,7 @@ class Waiter:
         yield
         while (left := self._started + self._seconds - clock.now()) > 0:
             clock.sleep(min(left, LONGEST_POLL, max(SHORTEST_POLL, (clock.now() - began) / 5)))
+            self.guard.expire()
             yield
 
     def listings(self) -> Iterator[list[Unit]]:
@@ -107,11 +122,32 @@ class Waiter:
         self._last_fault = error
         self.status(f"still trying: {error.problem}")
 
-    def finish(self, operation: Operation | None, what: str) -> None:
+    def answers(self, read: Callable[[], T]) -> Iterator[T]:
+        """What `read` gives at each poll. An outage skips polls."""
         for __ in self.polls():
-            if operation is None or operation():
-                return
+            try:
+                answer = read()
+            except OutageError as error:
+                self.tolerate(error)
+                continue
+            self._last_fault = None
+            yield answer
+
+    def read(self, read: Callable[[], T], what: str) -> T:
+        for answer in self.answers(read):
+            return answer
         raise self.timeout(what)
+
+    def finish(self, operation: Operation | None, what: str) -> None:
+        if operation and not any(self.answers(operation)):
+            raise self.timeout(what)
+
+    def confirm(self) -> None:
+        """Before a delete is announced. Raises KeepError if its reason is gone."""
+        if self.run.check_mode and self.run.actions:
+            return  # A listing would undo what has been predicted.
+        self.guard.expire()
+        self.read(self.guard.confirm, "learn whether the nodes may go")
 
     def status(self, message: str) -> None:
         now = self.run.clock.now()

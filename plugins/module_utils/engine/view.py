@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import marks
 from ..clock import iso_time
 from ..driver import Driver
-from ..errors import FleetError
-from ..model import Hardware, Image, Offer, Resource, State, Unit, cluster_expiry, hourly_cost
+from ..errors import FleetError, printable
+from ..model import Hardware, Image, Offer, Resource, State, Unit, cluster_expiry, cluster_size, hourly_cost
 from ..volumes import Mount
 
 Json = dict[str, Any]
@@ -31,6 +31,7 @@ def cluster(
         "region": place and place.region,
         "zone": place and place.zone,
         "state": _cluster_state(units),
+        "count": cluster_size(units),
         "hourly_cost": hourly_cost(units),
         "expires_at": iso_time(expires_at) if expires_at else None,
         "expiry_enforced_by": enforcer if expires_at else None,
@@ -49,7 +50,7 @@ def _cluster_state(units: list[Unit]) -> str:
     states, ranks = {unit.state for unit in units}, sorted(rank for unit in units for rank in unit.ranks)
     if states <= {State.STOPPED, State.STOPPING}:
         return "stopped"
-    if ranks != list(range(len(ranks))) or not states <= {State.RUNNING, State.PENDING}:
+    if ranks != list(range(cluster_size(units))) or not states <= {State.RUNNING, State.PENDING}:
         return "degraded"
     return "up" if all(unit.is_ready for unit in units) else "starting"
 
@@ -153,8 +154,25 @@ def leftover(resource: Resource) -> Json:
         "kind": resource.kind,
         "cloud_id": resource.cloud_id,
         "holds_data": resource.outlives_cluster,
+        "is_volume": resource.is_volume,
         "is_queued": resource.is_waiting,
     }
+
+
+def down_command(name: str, launch_id: str | None = None) -> str:
+    only = f" -e cluster_only_launch={launch_id}" if launch_id else ""
+    return f"ansible-playbook gpufleet.cloud.down -e cluster_name={name}{only}"
+
+
+def still_rented(name: str, cost: float | None, reason: str | None, launch_id: str | None = None) -> str:
+    price, because = "price unknown" if cost is None else f"${cost:.2f}/h", f", because {reason}" if reason else ""
+    return f"{name} is still rented and billing ({price}){because}. To delete it: {down_command(name, launch_id)}"
+
+
+def volumes_left(name: str, volumes: Sequence[Mapping[str, Any]]) -> str:
+    listed = ", ".join(f"{printable(one['cloud_id'].rpartition('/')[2])} on {one['cloud']}" for one in volumes)
+    command = f"{down_command(name)} -e cluster_delete_volumes=true"
+    return f"The data disks of {name} stay, and still bill: {listed}. To delete them with their data: {command}"
 
 
 def billing(units: Sequence[Unit]) -> list[Json]:

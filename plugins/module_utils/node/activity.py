@@ -17,7 +17,11 @@ from typing import NamedTuple
 RECORD = Path("/run/gpufleet-idle/activity.json")
 RECORD_FORMAT = 1
 STALE_SECONDS = 120
-JOB_FOLDERS = ("/home/*/.gpufleet/jobs", "/root/.gpufleet/jobs")
+CLOSE_LOOK_SECONDS = 0.4
+JOB_FOLDERS = (
+    "/home/*/.gpufleet/jobs/*",
+    "/root/.gpufleet/jobs/*",
+)  # One for each node id.
 NO_GPU_STATUSES = (6, 9)  # nvidia-smi found no device, or no driver.
 _OTHER_ACCELERATOR = re.compile(r"/dev/(accel\d+|vfio/\d+)")
 # Ray names a worker after its task or actor. These are the ones that stay when all work is done.
@@ -25,6 +29,11 @@ _RAY_AT_REST = re.compile(r"ray::(IDLE|DashboardAgent|RuntimeEnvAgent|_StatsActo
 _SSH_CONNECTION = re.compile(r"sshd(-session)?: [^\s\[]+")
 # Ansible wraps each command in /bin/sh -c. With pipelining, what remains may be a bare Python.
 _ANSIBLE = re.compile(r"^(\S+ -c )?/bin/sh -c |AnsiballZ_|BECOME-SUCCESS-|ansible-tmp-|^/\S*python[\d.]*$")
+# A login's processes keep its control group, in tmux and under nohup too. Containers get one of their own.
+_STARTED_BY_A_PERSON = re.compile(r"/(user\.slice|sshd?\.service|sshd?@|docker[-/]|libpod-)")
+_RAY_DAEMON = re.compile(r"^ray::|^ray-dashboard|/ray/(core|dashboard|autoscaler|_private|util/client)/")
+# A second's worth that is work: a fifth of a core, and a slow download. An open editor or htop stays below.
+BUSY_RATES = {"cpu": 0.2, "disk": 50_000, "network": 100_000}
 
 
 class Process(NamedTuple):
@@ -92,17 +101,20 @@ def _open_files(pid: int) -> Iterator[str]:
 
 def _carries_a_tunnel(connections: set[int]) -> bool:
     """An sshd that has a second TCP connection is forwarding it."""
-    if not connections:
-        return False
+    established = _established_sockets() if connections else set()
+    return any(len(established.intersection(_open_files(pid))) > 1 for pid in connections)
+
+
+def _established_sockets() -> set[str]:
     established = set()
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         with contextlib.suppress(FileNotFoundError):
             rows = map(str.split, Path(table).read_text().splitlines()[1:])
             established |= {f"socket:[{row[9]}]" for row in rows if row[3] == "01"}
-    return any(len(established.intersection(_open_files(pid))) > 1 for pid in connections)
+    return established
 
 
-def _job_stamps() -> dict[str, int]:
+def job_stamps() -> dict[str, int]:
     stamps = {}
     for folder in (folder for pattern in JOB_FOLDERS for folder in glob.glob(pattern)):
         with contextlib.suppress(OSError):
@@ -110,21 +122,84 @@ def _job_stamps() -> dict[str, int]:
     return stamps
 
 
+def unattended(running: Sequence[Process]) -> list[Process]:
+    """What people have left running. What is still attached to sshd is a login or Ansible, and is judged as that."""
+    by_pid = {process.pid: process for process in running}
+
+    def is_attached(process: Process | None) -> bool:
+        return process is not None and (process.name.startswith("sshd") or is_attached(by_pid.get(process.parent)))
+
+    def is_a_persons(process: Process) -> bool:
+        with contextlib.suppress(OSError):
+            return bool(_STARTED_BY_A_PERSON.search(Path(f"/proc/{process.pid}/cgroup").read_text()))
+        return False
+
+    return [
+        one for one in running if not _RAY_DAEMON.search(one.command) and is_a_persons(one) and not is_attached(one)
+    ]
+
+
+def _usage(pid: int) -> dict[str, float]:
+    """Since it started, and with the children that it has waited for: a loop of short commands adds up."""
+    usage = {"cpu": 0.0, "disk": 0.0}
+    with contextlib.suppress(OSError):
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        usage["cpu"] = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        counters = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+        usage["disk"] = int(counters["read_bytes"]) + int(counters["wchar"])
+    return usage
+
+
+def _network_bytes() -> int:
+    rows = (line.replace(":", " ").split() for line in Path("/proc/net/dev").read_text().splitlines()[2:])
+    return sum(int(row[1]) + int(row[9]) for row in rows if row[0] != "lo")
+
+
+class Load:
+    """The use that unattended processes make of the node, from one look to the next."""
+
+    def __init__(self) -> None:
+        self._looked_at = uptime()
+        self._usage: dict[int, dict[str, float]] | None = None
+        self._network_bytes = 0
+        self._was_high: set[str] = set()
+
+    def sustained(self, running: Sequence[Process]) -> set[str]:
+        """What has been high for two intervals in a row."""
+        earlier, self._usage = self._usage, {process.pid: _usage(process.pid) for process in unattended(running)}
+        then, self._looked_at = self._looked_at, uptime()
+        earlier_bytes, self._network_bytes = self._network_bytes, _network_bytes()
+        if earlier is None:
+            return set()
+        used = {
+            kind: sum(max(0, usage[kind] - earlier.get(pid, {}).get(kind, 0)) for pid, usage in self._usage.items())
+            for kind in ("cpu", "disk")
+        }
+        # Linux counts no bytes by process. So the node's count, while one of these has a connection.
+        established = _established_sockets() if self._usage else set()
+        is_connected = any(established.intersection(_open_files(pid)) for pid in self._usage)
+        used["network"] = self._network_bytes - earlier_bytes if is_connected else 0
+        was_high, seconds = self._was_high, self._looked_at - then
+        self._was_high = {kind for kind, rate in BUSY_RATES.items() if used[kind] > rate * seconds}
+        return was_high & self._was_high
+
+
 class Watcher:
     def __init__(self) -> None:
         self._ssh_commands: set[int] = set()
-        self._job_stamps = _job_stamps()
+        self._job_stamps = job_stamps()
+        self._load = Load()
 
     def look(self) -> list[str]:
-        """What the node is busy with: some of gpu, job, ray, slurm and ssh."""
+        """What the node is busy with: some of cpu, disk, gpu, job, network, ray, slurm and ssh."""
         running = list(processes())
-        found = work_among(running)
+        found = work_among(running) | self._load.sustained(running)
         if is_gpu_in_use() or _is_other_accelerator_in_use(running):
             found.add("gpu")
         if self.sees_a_person(running):
             found.add("ssh")
         # A short job can come and go between two looks, but it leaves its folder.
-        earlier, self._job_stamps = self._job_stamps, _job_stamps()
+        earlier, self._job_stamps = self._job_stamps, job_stamps()
         if earlier != self._job_stamps:
             found.add("job")
         return sorted(found)
@@ -137,6 +212,15 @@ class Watcher:
         earlier = self._ssh_commands
         self._ssh_commands = {session.pid for session in sessions if not _ANSIBLE.search(session.command)}
         return has_login_shell or bool(earlier & self._ssh_commands) or _carries_a_tunnel(connections)
+
+
+def look_closely() -> list[str]:
+    """For a verdict that cannot wait for the probe's next look. Load takes three looks to show."""
+    load = Load()
+    for __ in range(2):
+        load.sustained(list(processes()))
+        time.sleep(CLOSE_LOOK_SECONDS)
+    return sorted({*load.sustained(list(processes())), *Watcher().look()})
 
 
 def watch(interval: float) -> None:

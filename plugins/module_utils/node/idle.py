@@ -20,7 +20,7 @@ POLICY_FORMAT = 1
 PROBE = Path("/opt/gpufleet/idle_probe.py")
 SERVICE = "gpufleet-idle"
 ACTIONS = ("down", "stop")
-OFF = ("off", "false", "never", "none", "0")  # YAML reads a bare off as false.
+NEVER = ("never", "none")
 UNIT = """\
 [Unit]
 Description=Idle probe (gpufleet.cloud)
@@ -42,7 +42,7 @@ def parse(timeout: object, action: object) -> Json:
     """Only what was given. A timeout of None turns the policy off."""
     given: Json = {}
     if not values.is_blank(timeout):
-        is_off = str(timeout).strip().lower() in OFF
+        is_off = values.as_boolean(timeout) is False or str(timeout).strip().lower() in NEVER
         given["timeout"] = None if is_off else max(1, round(values.duration("node_idle_timeout", timeout)))
     if not values.is_blank(action):
         given["action"] = values.choice("node_idle_action", action, ACTIONS)
@@ -110,8 +110,11 @@ def _judge(timeout: int) -> Json:
         raise NodeError(f"the idle probe is not running. See 'journalctl -u {SERVICE}'.")
     idle_seconds, busy_with = record["looked_at"] - record["active_at"], record["busy_with"]
     active_at = record["active_at"]
-    # Work may have begun since the probe's last look.
-    if idle_seconds >= timeout and (busy_with := activity.Watcher().look()):
+    # Work may have begun since the probe's last look, and a short job may have ended too.
+    job_ages = [time.time() - stamp / 1e9 for stamp in activity.job_stamps().values()]
+    if recent := [age for age in job_ages if 0 <= age < idle_seconds]:
+        idle_seconds, active_at = min(recent), now - min(recent)
+    if idle_seconds >= timeout and (busy_with := activity.look_closely()):
         idle_seconds, active_at = 0, now
     return {
         "is_idle": idle_seconds >= timeout,

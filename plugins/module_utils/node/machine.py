@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..errors import FleetError
 
 RECORD = Path("/etc/gpufleet/node.json")
@@ -131,6 +129,9 @@ def login_user(name: str | None) -> pwd.struct_passwd:
 
 def run_module(spec: dict[str, dict[str, Any]], work: Callable[[Machine], dict[str, Any]]) -> None:
     """Every node-side module takes the node's `name`, so that each error says where it happened."""
+    # Not at the top: `remote.call` runs this file on nodes without Ansible.
+    from ansible.module_utils.basic import AnsibleModule
+
     module = AnsibleModule({"name": {"type": "str", "required": True}, **spec}, supports_check_mode=True)
     machine = Machine(module.params, module.check_mode)
     os.umask(0o022)

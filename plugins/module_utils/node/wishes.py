@@ -20,8 +20,8 @@ class Wishes:
 
 
 def parse(variables: Mapping[str, Any]) -> Wishes:
-    """A task file's settings come as `fallbacks`, for variables that are blank."""
-    layers = (variables.get("fallbacks") or {}, variables)
+    """A blank variable takes a task file's setting, in `fallbacks`, or else what the cluster role was asked for."""
+    layers = (variables.get("of_cluster") or {}, variables.get("fallbacks") or {}, variables)
     given = {name: value for layer in layers for name, value in layer.items() if not values.is_blank(value)}
     rules = {name: list(values.cidrs(name, given[name])) for name in ("allowed_cidrs", "ssh_cidrs") if name in given}
     if "ports" in given:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils import values
-from ..switches import switch
 
 DEFAULTS = {
     "all_reduce": True,
@@ -31,13 +30,10 @@ class Settings:
     worker_group: str
 
     @classmethod
-    def read(cls, templar: Any, task_vars: Mapping[str, Any]) -> Settings:
-        given = templar.template({name: task_vars.get(f"health_{name}") for name in DEFAULTS})
-        value = {
-            name: default if values.is_blank(given.get(name)) else given[name] for name, default in DEFAULTS.items()
-        }
+    def parse(cls, given: Mapping[str, Any]) -> Settings:
+        value = {**DEFAULTS, **given}
         return cls(
-            switch("health_all_reduce", value["all_reduce"]),
+            values.boolean("health_all_reduce", value["all_reduce"]),
             values.whole_number("health_all_reduce_timeout", value["all_reduce_timeout"], 1, 3600),
             values.whole_number("health_clock_tolerance", value["clock_tolerance"], 1, 86400),
             str(value["head_group"]).strip(),

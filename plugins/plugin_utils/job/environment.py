@@ -13,14 +13,9 @@ from typing import Any
 
 from ...module_utils import values
 from ...module_utils.errors import invalid, printable
-from . import plain_yaml
+from . import credentials, plain_yaml
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-# A task file may come from anybody, and must not be able to ask for the keys to the user's clouds.
-_CLOUD_LOGIN = re.compile(
-    r"(GPUFLEET|HYPERBOLIC|FLUIDSTACK|ATLAS|CUDO|OCI|CLOUDSDK)_.*"
-    r"|(GCP|GOOGLE)_.*(CREDENTIALS|TOKEN|SERVICE_ACCOUNT|KEYFILE).*"
-)
 # What Linux allows for one variable, less room for its name.
 MAX_VALUE_BYTES = 130_000
 
@@ -71,7 +66,7 @@ def resolve(section: str, declared: Declared, asked_by_user: Collection[str]) ->
         shown = printable(name) if section == "env" or (name.isupper() and NAME.fullmatch(name)) else "an entry"
         if not NAME.fullmatch(name):
             raise invalid(f"job_{section}: {shown} is not a variable's name", "Use letters, digits and underscores.")
-        if given is None and name not in asked_by_user and _CLOUD_LOGIN.fullmatch(name):
+        if given is None and name not in asked_by_user and credentials.is_cloud_variable(name):
             next_step = f"If the nodes should have it, name it in job_{section}."
             raise invalid(f"the task asks for {name}, which may be a cloud credential", next_step)
         value = os.environ.get(name) or None if given is None else given

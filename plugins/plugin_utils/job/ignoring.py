@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
+import subprocess
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +48,7 @@ def read_rules(file: Path, base: Path) -> list[Rule]:
 
 def inherited_rules(folder: Path) -> list[Rule]:
     """Those of the repository around the folder, unless they leave the folder out, which the user has named."""
-    top = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
+    top = _repository_of(folder)
     if top is None:
         return []
     rules = read_rules(top / ".git/info/exclude", top)
@@ -56,6 +59,22 @@ def inherited_rules(folder: Path) -> list[Rule]:
         if is_ignored(str(parent), True, rules):
             return []
     return rules
+
+
+def global_rules(folder: Path) -> list[Rule]:
+    """The user's own, which often name `.env`. Only git can follow the includes of its configuration."""
+    named = ""
+    with contextlib.suppress(OSError):
+        command = ["git", "config", "--path", "--null", "--get", "core.excludesFile"]
+        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        named = os.fsdecode(done.stdout).rstrip("\0")
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    top = _repository_of(folder) or folder
+    return read_rules(top / named if named else usual, top)
+
+
+def _repository_of(folder: Path) -> Path | None:
+    return next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
 
 
 def _parse(line: str, base: Path) -> Rule | None:

@@ -42,7 +42,6 @@ _VOLUME_OPTIONS = {
     "storage_type": "type",
     "attach_mode": "mode",
 }
-_TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off")
 _DEFAULT_IDLE_TIME = "5m"
 
 
@@ -204,7 +203,7 @@ class _Block:
                 self._refuse("image_id", "SkyPilot's own images are not known here; name one of the cloud's")
         arguments = self._text_mapping("accelerator_args")
         for name, value in arguments.items():
-            if value and name != "runtime_version" and not (name == "tpu_vm" and value.lower() in _TRUE):
+            if value and name != "runtime_version" and not (name == "tpu_vm" and values.as_boolean(value)):
                 self._refuse(f"accelerator_args.{name}", "only runtime_version and tpu_vm: true are supported")
         if arguments.get("runtime_version") and any(images.values()):
             self._refuse("image_id", "it cannot go with accelerator_args.runtime_version")
@@ -225,9 +224,9 @@ class _Block:
 def _flag(name: str, value: object, refusals: Refusals) -> bool | None:
     if is_empty(value):
         return None
-    if str(value).lower() not in _TRUE + _FALSE:
+    if values.as_boolean(value) is None:
         refusals.add(name, "must be true or false")
-    return str(value).lower() in _TRUE
+    return values.as_boolean(value)
 
 
 def _autostop(value: object, refusals: Refusals) -> Json:
@@ -240,9 +239,10 @@ def _autostop(value: object, refusals: Refusals) -> Json:
     if given.get("wait_for") not in (None, "", "jobs_and_ssh"):
         refusals.add(f"{name}.wait_for", "a node is idle only without jobs and logins, as with jobs_and_ssh")
     time = (refusals.text(name, given.get("idle_minutes")) or "true").strip().lower()
-    if time in _FALSE or re.fullmatch("-[0-9]+", time):
+    switch = None if time.isdigit() else values.as_boolean(time)
+    if switch is False or re.fullmatch("-[0-9]+", time):
         return {"idle_timeout": "off"}
-    if not re.fullmatch("[0-9]{1,6}[mhdw]?", time := _DEFAULT_IDLE_TIME if time in _TRUE else time):
+    if not re.fullmatch("[0-9]{1,6}[mhdw]?", time := _DEFAULT_IDLE_TIME if switch else time):
         refusals.add(name, "must be true, false, minutes, or a time such as 2h")
     # SkyPilot's 0 means as soon as it is idle.
     time = "1m" if re.fullmatch("0+[mhdw]?", time) else f"{time}m" if time.isdigit() else time

@@ -13,7 +13,8 @@ from typing import Any
 from ...module_utils.errors import invalid
 from ...module_utils.node.job.receiving import Entry, digest
 from ...module_utils.node.job.results import add_file
-from .ignoring import Rule, inherited_rules, is_ignored, read_rules
+from .credentials import SecretFiles
+from .ignoring import Rule, global_rules, inherited_rules, is_ignored, read_rules
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,11 @@ class Mount:
     source: Path
     destination: str
     is_workdir: bool = False
+    is_from_task: bool = False
 
 
 class Shipment:
-    def __init__(self, mounts: Sequence[Mount], fetched_to: Path) -> None:
+    def __init__(self, mounts: Sequence[Mount], fetched_to: Path, cluster_options: Mapping[str, Any]) -> None:
         """What was fetched is never sent back, over the newer results on the nodes."""
         self._mounts = mounts
         self._fetched_to = str(fetched_to.resolve())
@@ -32,6 +34,18 @@ class Shipment:
             self._entries = [dict(self._list(mount)) for mount in mounts]
         except OSError as error:
             raise invalid(f"could not read {error.filename}: {error.strerror}") from None
+        self._refuse_credentials(cluster_options)
+
+    def _refuse_credentials(self, cluster_options: Mapping[str, Any]) -> None:
+        if not any(mount.is_from_task for mount in self._mounts):
+            return
+        named = [mount.source for mount in self._mounts if not (mount.is_from_task or mount.is_workdir)]
+        secret_files = SecretFiles(cluster_options, named)
+        for mount, entries in zip(self._mounts, self._entries, strict=True):
+            source = mount.source.resolve()
+            for name, entry in entries.items():
+                if mount.is_from_task and entry[0] == "file":
+                    secret_files.refuse(source / name)
 
     def listing(self) -> list[dict[str, Any]]:
         pairs = zip(self._mounts, self._entries, strict=True)
@@ -65,7 +79,8 @@ class Shipment:
         elif (source / ".skyignore").is_file():
             yield from self._walk(source, "", ".skyignore", [])
         else:
-            yield from self._walk(source, "", ".gitignore", inherited_rules(source) if mount.is_workdir else [])
+            rules = global_rules(source) + (inherited_rules(source) if mount.is_workdir else [])
+            yield from self._walk(source, "", ".gitignore", rules)
 
     def _walk(self, folder: Path, name: str, rule_file: str, rules: list[Rule]) -> Iterator[tuple[str, Entry]]:
         yield name, ["folder"]

@@ -51,7 +51,7 @@ def parse(variables: Mapping[str, Any]) -> Settings:
     settings = Settings(
         action=action,
         id=job_id,
-        detach=_flag("job_detach", given["detach"]) and action == "run",
+        detach=values.boolean("job_detach", given["detach"]) and action == "run",
         time_limit=_seconds("job_time_limit", given["time_limit"], 1) if "time_limit" in given else None,
         stop_grace=_seconds("job_stop_grace", given["stop_grace"], 0),
         fetch=_patterns(given.get("fetch", action == "fetch"), action),
@@ -60,8 +60,8 @@ def parse(variables: Mapping[str, Any]) -> Settings:
         address=_address(given["address"]) if "address" in given else None,
         output_lines=values.whole_number("job_output_lines", given["output_lines"], 0, 100_000),
         reconnect_timeout=_seconds("job_reconnect_timeout", given["reconnect_timeout"], 0),
-        launch=_flag("job_launch", given["launch"]) if "launch" in given else None,
-        down_after=_flag("job_down_after", given.get("down_after", False)),
+        launch=values.boolean("job_launch", given["launch"]) if "launch" in given else None,
+        down_after=values.boolean("job_down_after", given.get("down_after", False)),
     )
     _refuse_contradictions(settings)
     return settings
@@ -78,13 +78,6 @@ def _refuse_contradictions(settings: Settings) -> None:
             raise invalid(f"{name} has no meaning with job_action={settings.action}, which launches nothing")
 
 
-def _flag(option: str, value: object) -> bool:
-    yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
-    if (word := str(value).strip().lower()) not in yes + no:
-        raise invalid(f"{option}: '{printable(value)}' is not true or false")
-    return word in yes
-
-
 def _seconds(option: str, value: object, least: int) -> float:
     if str(value).strip().isdigit():
         return values.whole_number(option, value, least, values.MAX_LIFETIME)
@@ -92,9 +85,9 @@ def _seconds(option: str, value: object, least: int) -> float:
 
 
 def _patterns(value: object, action: str) -> tuple[str, ...] | None:
-    if str(value).strip().lower() in ("true", "yes"):
+    if values.as_boolean(value):
         return ()
-    if str(value).strip().lower() in ("false", "no", "[]"):
+    if values.as_boolean(value) is False or str(value).strip() == "[]":
         return () if action == "fetch" else None
     if isinstance(value, (list, tuple)):
         return tuple(map(str, value))

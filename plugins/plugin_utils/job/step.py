@@ -6,27 +6,23 @@ result. Trouble comes back as `problem`, not as a failure: a host that left the 
 
 from __future__ import annotations
 
-import contextlib
 import re
 import tarfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ...module_utils.errors import FleetError, invalid, printable
 from ...module_utils.node.job.packing import pack
-from ...module_utils.values import is_blank
-from . import settings, work
+from ..action import CLOUD_DEFAULTS, Action
+from . import credentials, sending, settings, work
 
 Json = dict[str, Any]
 
-# Before ansible-core 2.19, `omit` is a string that starts like this.
-_OMITTED = "__omit_place_holder__"
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
 
@@ -39,12 +35,11 @@ def clean(line: str) -> str:
     return "".join(filter(str.isprintable, _ESCAPE_SEQUENCE.sub("", line).expandtabs().replace("\xa0", " ")))
 
 
-class Step(ActionBase):  # type: ignore[misc]
+class Step(Action):
     # For variables that may use a node's variables, in a step that runs elsewhere.
     stand_ins: Mapping[str, str | None] = {}
 
-    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
-        self.task_vars = task_vars or {}
+    def execute(self) -> Json:
         self.host = str(self.task_vars["inventory_hostname"])
         self.postponed: set[str] = set()
         self.result: Json = {"changed": False, "problem": None}
@@ -56,16 +51,18 @@ class Step(ActionBase):  # type: ignore[misc]
             self.result["problem"] = str(error)
         except (AnsibleError, OSError, tarfile.TarError) as error:
             self.result["problem"] = f"{self.host}: {printable(error)}"
+        except Exception as error:  # noqa: BLE001 - the job may be running, so the host must stay in the play
+            self.result["problem"] = f"{self.host}: internal error ({type(error).__name__}: {printable(error)})."
         return self.result
 
     def act(self) -> None:
         raise NotImplementedError
 
     def variables(self, prefix: str, names: Iterable[str]) -> Json:
-        given = {}
-        for name in (name for name in names if prefix + name in self.task_vars):
+        given: Json = {}
+        for name in names:
             try:
-                value = self._templar.template({name: self.task_vars[prefix + name]}).get(name)
+                given |= self.given(prefix, [name])
             except AnsibleError as error:
                 if isinstance(error, AnsibleUndefinedVariable) and name in self.stand_ins:
                     self.postponed.add(name)
@@ -74,8 +71,6 @@ class Step(ActionBase):  # type: ignore[misc]
                 cause = "" if name == "secrets" else f" ({printable(error)})"
                 next_step = "Wrap text that holds {{ or {# in {% raw %} and {% endraw %}, or put it in a file."
                 raise invalid(f"Ansible could not template {prefix}{name}{cause}", next_step) from None
-            if not is_blank(value) and not str(value).startswith(_OMITTED):
-                given[name] = value
         return given
 
     @cached_property
@@ -83,25 +78,28 @@ class Step(ActionBase):  # type: ignore[misc]
         return settings.parse(self.variables("job_", settings.NAMES))
 
     @cached_property
-    def given(self) -> Json:
+    def wanted(self) -> Json:
         return self.variables("job_", work.NAMES)
 
     @cached_property
     def folders(self) -> list[Path]:
-        playbook = Path(self._loader.get_basedir())
-        return [Path.cwd(), playbook / "files", playbook]
+        return [Path.cwd(), self.playbook_folder / "files", self.playbook_folder]
 
     @cached_property
     def facts(self) -> Json:
         names = ("id", "cluster", "cloud", "region", "zone", "private_ip", "public_ip", "accelerator_count")
         return self.variables("gpufleet_", (*names, "accelerator"))
 
+    def shipment(self, job: work.Work) -> sending.Shipment:
+        options = self.variables("cluster_", credentials.OPTIONS)
+        return sending.Shipment(job.mounts, self.settings.fetch_to, self.module_defaults(CLOUD_DEFAULTS) | options)
+
     def registered(self, name: str, host: str | None = None) -> Mapping[str, Any]:
         return self.task_vars["hostvars"][host or self.host][name]  # type: ignore[no-any-return]
 
     def call(self, module: str, request: Json) -> Json:
         arguments = {"name": self.host, "request": pack({"node": str(self.facts.get("id", self.host)), **request})}
-        reply: Json = self._execute_module(f"gpufleet.cloud.{module}", arguments, task_vars=self.task_vars)
+        reply = self.run_module(f"gpufleet.cloud.{module}", arguments)
         self.result["changed"] |= bool(reply.get("changed"))
         if "ansible_facts" in reply:  # The Python that was discovered.
             self.result["ansible_facts"] = reply["ansible_facts"]
@@ -112,18 +110,8 @@ class Step(ActionBase):  # type: ignore[misc]
             raise NodeTroubleError(f"{self.host}: {printable(reply.get('msg'))} {printable(details)}".strip())
         return reply
 
-    @contextlib.contextmanager
-    def remote_folder(self) -> Iterator[str]:
-        shell = self._connection._shell  # noqa: SLF001 - how action plugins reach it
-        try:
-            yield self._make_tmp_path()
-        finally:
-            with contextlib.suppress(AnsibleError):
-                self._remove_tmp_path(shell.tmpdir)
-            shell.tmpdir = None
-
     def show(self, *lines: str) -> None:
-        if lines and not self._task.no_log:
+        if lines and not self.no_log:
             Display().display("\n".join(map(clean, lines)))
 
     def warn(self, message: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +68,12 @@ def assemble(given: Mapping[str, Any], task: Task | None, folders: Sequence[Path
     if has_workdir:
         mounts.append(_workdir(_locate("job_workdir", given["workdir"], folders), workdir))
     elif task and task.workdir:
-        mounts.append(_workdir(_locate("workdir", environment.substitute(task.workdir, env), task_folders), workdir))
+        folder = _locate("workdir", environment.substitute(task.workdir, env), task_folders)
+        mounts.append(replace(_workdir(folder, workdir), is_from_task=True))
     for pair in task.file_mounts.items() if task else ():
         destination, source = (environment.substitute(path, env) for path in pair)
-        mounts.append(_mount(_locate(f"file_mounts.{destination}", source, task_folders), destination, workdir))
+        mount = _mount(_locate(f"file_mounts.{destination}", source, task_folders), destination, workdir)
+        mounts.append(replace(mount, is_from_task=True))
     for destination, source in _file_mounts(given.get("file_mounts", {})).items():
         mounts.append(_mount(_locate("job_file_mounts", source, folders), str(destination), workdir))
     setup = _script(given["setup"]) if "setup" in given else task.setup if task else ""

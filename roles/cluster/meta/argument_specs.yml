@@ -39,6 +39,7 @@ argument_specs:
         type: raw
       cluster_only_launch: *module_option
       cluster_only_expired: *module_option
+      cluster_delete_volumes: *module_option
       cluster_allow_shrink: *module_option
       cluster_replace: *module_option
       cluster_volumes: *module_option
@@ -50,6 +51,7 @@ argument_specs:
       cluster_ssh_user: *module_option
       cluster_labels: *module_option
       cluster_owner: *module_option
+      cluster_take_over: *module_option
       cluster_expect_account: *module_option
       cluster_wait_timeout: *module_option
       cluster_count: *module_option
@@ -58,6 +60,7 @@ argument_specs:
       cluster_memory: *module_option
       cluster_instance_type: *module_option
       cluster_spot: *module_option
+      cluster_stoppable: *module_option
       cluster_image: *module_option
       cluster_disk_size: *module_option
       cluster_disk_tier: *module_option

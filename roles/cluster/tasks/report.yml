@@ -11,4 +11,5 @@
       gpufleet_result:
         cluster: "{{ cluster_result.cluster }}"
         removed: "{{ cluster_result.removed }}"
+        volumes_left: "{{ cluster_result.volumes_left }}"
     aggregate: false

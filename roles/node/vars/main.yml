@@ -8,4 +8,5 @@ _node_wishes:
   idle_timeout: "{{ node_idle_timeout }}"
   idle_action: "{{ node_idle_action }}"
   volumes: "{{ node_volumes }}"
+  of_cluster: "{{ _gpufleet_firewall | default({}) }}"
   fallbacks: "{{ _node_fallbacks | default({}) }}"

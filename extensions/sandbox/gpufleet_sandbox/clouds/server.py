@@ -75,6 +75,8 @@ class Fault:
 class Service:
     """Serves `routes` on a loopback port, one request at a time."""
 
+    now: Callable[[], float] = staticmethod(time.time)
+
     def __init__(self, routes: Mapping[str, Callable[..., Reply]]) -> None:
         self._routes = routes
         self.lock = threading.RLock()
@@ -183,6 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(payload)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve  # noqa: N815 - the base class sets these names
+
+    def date_time_string(self, timestamp: float | None = None) -> str:
+        return super().date_time_string(self.server.service.now())
 
     def log_message(self, format: str, *args: Any) -> None:  # noqa: A002 - the base class sets this name
         """Stay quiet: the service keeps the log."""

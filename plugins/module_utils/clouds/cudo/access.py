@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "cudo_endpoint": {"type": "str"},
 }
 HOW_TO_LOG_IN = f"Set CUDO_API_KEY and CUDO_PROJECT_ID, or have a context with both in {config_file.USUAL_PATH}."
+SECRET_VARIABLES = r"CUDO_.*"
+
+
+def secret_paths(params: Mapping[str, Any]) -> list[str | None]:
+    return [os.path.dirname(config_file.USUAL_PATH), *settings.all_given(params, "cudo_config_file")]
 
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:

@@ -37,6 +37,7 @@ class Cudo(Driver):
         private_network=True,
         cloud_side_expiry=True,
         rewritable_marks=True,
+        remembers_size=True,
         why_not={
             "spot": "Cudo rents on demand or by commitment, and has no preemptible VMs",
             "network_tier best": "Cudo has InfiniBand only in bare-metal clusters",
@@ -201,6 +202,9 @@ class Cudo(Driver):
             with tolerating(NOT_FOUND):
                 self._client.http.write(action, "POST", path, {"expireTime": iso_time(mark.expires_at)})
         self._merge(unit, mark.labels())
+
+    def store_size(self, unit: Unit, size: int) -> None:
+        self._merge(unit, {marks.SIZE_LABEL: str(size)})
 
     def _merge(self, unit: Unit, metadata: Mapping[str, str]) -> None:
         action, path = f"label the VM {unit.cloud_id}", self._client.path("vm", unit.cloud_id, "metadata")

@@ -41,6 +41,7 @@ def _tagged(tag: tags.Tag, thing: Row | None) -> Resource:
         tag.mark,
         tag.place,
         outlives_cluster=tag.keep or is_borrowed,
+        is_volume=is_disk,
         belongs_to_rank=is_disk,
         created_at=tag.written_at,
         details={"tag": tag},

@@ -43,7 +43,7 @@ def create_body(
 ) -> Row:
     request, offer, hardware = order.request, order.offer, order.offer.hardware
     groups = {"securityGroupIds": [ids.group(request.name, offer.place)]}
-    metadata = wished_metadata(request) | order.mark(order.ranks[0]).labels()
+    metadata = wished_metadata(request) | order.mark(order.ranks[0]).labels() | {marks.SIZE_LABEL: str(request.count)}
     body: dict[str, Any] = {
         "vmId": vm_id,
         "dataCenterId": offer.place.region,
@@ -107,6 +107,7 @@ def _unit(vm: Row, mark: marks.Mark, now: float) -> Unit | None:
         is_disposable=state is State.FAILED and is_young and not host.public_ip,
         mounts=volumes.decode(metadata.get(VOLUMES_KEY)),
         self_destructs=self_destructs,
+        cluster_size=marks.read_size(metadata.get(marks.SIZE_LABEL)),
         details={
             "metadata": metadata,
             "network": replies.words(metadata.get(NETWORK_KEY)),

@@ -23,6 +23,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
 HOW_TO_LOG_IN = (
     "Set ATLAS_CLIENT_ID and ATLAS_CLIENT_SECRET, or ATLAS_API_TOKEN. The legacy Platform API takes FLUIDSTACK_API_KEY."
 )
+SECRET_VARIABLES = r"(FLUIDSTACK|ATLAS)_.*"
+
+
+def secret_paths(params: Mapping[str, Any]) -> list[str | None]:
+    return ["~/.fluidstack"]
 
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:

@@ -145,7 +145,7 @@ class FluidStackAtlas(Driver):
 
     def resources(self, cluster: str | None) -> list[Resource]:
         return [
-            Resource("filesystem", one.id, one.mark, Place(CLOUD, one.region), outlives_cluster=not one.auto_delete)
+            Resource("filesystem", one.id, one.mark, Place(CLOUD, one.region), not one.auto_delete, is_volume=True)
             for one in self._filesystems.read_everywhere()
             if one.mark and cluster in (None, one.mark.cluster)
         ]

@@ -29,6 +29,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "gcp_queued_resource": {"type": "bool"},
 }
 HOW_TO_LOG_IN = "Run 'gcloud auth application-default login', or set GOOGLE_APPLICATION_CREDENTIALS to a key file."
+SECRET_VARIABLES = r"CLOUDSDK_.*|(GCP|GCE|GOOGLE)_.*(CREDENTIALS|TOKEN|SERVICE_ACCOUNT|KEYFILE).*"
+
+
+def secret_paths(params: Mapping[str, Any]) -> list[str | None]:
+    return credentials.paths(params)
 
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:

@@ -15,6 +15,7 @@ from ...errors import FleetError, Kind, printable
 
 SERVICE_ACCOUNT, USER, TOKEN, MACHINE = "service_account", "authorized_user", "access_token", "machine"
 
+_USUAL_FOLDER = "~/.config/gcloud"
 _FILE, _CONTENTS, _TOKEN = "gcp_service_account_file", "gcp_service_account_contents", "gcp_access_token"
 # In the order in which they count: those of google.cloud and AWX, of Google's libraries, of gcloud.
 _VENDOR_VARIABLES = {
@@ -61,6 +62,11 @@ def find(params: Mapping[str, Any]) -> Credentials | None:
         raise _unusable(f"gcp_auth_kind is {kind}, but no such credential is given", f"Set {needed}.")
     default = settings.find_in_file(f"{_gcloud_folder()}/application_default_credentials.json")
     return _parse(default.value, default.source) if default else None
+
+
+def paths(params: Mapping[str, Any]) -> list[str | None]:
+    files = [values.text(value) for option, value, __ in _given(params) if option == _FILE]
+    return [_USUAL_FOLDER, _gcloud_folder(), *files]
 
 
 def _suits(kind: str | None, option: str) -> bool:
@@ -119,7 +125,7 @@ def project(params: Mapping[str, Any], credentials: Credentials) -> str:
 
 
 def _gcloud_folder() -> str:
-    return values.text(os.environ.get("CLOUDSDK_CONFIG")) or "~/.config/gcloud"
+    return values.text(os.environ.get("CLOUDSDK_CONFIG")) or _USUAL_FOLDER
 
 
 def _gcloud_project() -> str | None:

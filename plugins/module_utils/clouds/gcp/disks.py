@@ -219,6 +219,7 @@ def resources(compute: Compute) -> list[Resource]:
             mark,
             place_of(row["scope"]),
             outlives_cluster=not _is_auto_deleted(row),
+            is_volume=True,
             belongs_to_rank=True,
             created_at=replies.moment(row.get("creationTimestamp")),
         )

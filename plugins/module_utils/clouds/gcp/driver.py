@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from ... import settings
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
-from ...errors import Kind
-from ...marks import Mark
+from ...errors import FleetError, Kind
+from ...marks import OWNER_LABEL, SIZE_LABEL, Mark, owner_as_label
 from ...model import Image, Offer, Place, Resource, Unit
 from ...parallel import side_by_side, together
 from ...request import MAX_COUNT, Request
@@ -19,10 +19,12 @@ from . import choices, disks, fabric, facts, firewall, flex_start, images, names
 from .basis import Basis
 from .compute import Compute
 from .machines import NEED_PROPRIETARY_DRIVER
+from .operations import all_at_once
 from .os_login import OsLogin
 from .prices import Prices
 from .refusals import OperationError
 from .session import Session
+from .units import NO_FLEX_START_STOP, why_tpu_cannot_stop
 from .vms import Vms
 
 T = TypeVar("T")
@@ -50,6 +52,7 @@ class Gcp(Driver):
         private_network=True,
         cloud_side_expiry=True,
         rewritable_marks=True,
+        remembers_size=True,
         batch_size=MAX_COUNT,
         concurrency=8,  # A project may be allowed as few as 20 requests a second.
     )
@@ -83,6 +86,21 @@ class Gcp(Driver):
     def objection(self, request: Request, offer: Offer) -> str | None:
         return objections.objection(request, offer, self._session.clock.now())
 
+    def why_no_stop(self, offer: Offer) -> str | None:
+        basis = Basis.of(offer)
+        if not basis.shape.tpu_type:
+            return NO_FLEX_START_STOP if basis.choices.flex_start else None
+        return why_tpu_cannot_stop(basis.shape.tpu_type.hosts, offer.hardware.spot, basis.choices.queued_resource)
+
+    def was_deleted(self, unit: Unit) -> bool:
+        # A preempted TPU stays listed, as failed.
+        if unit.details.get("is_tpu") or super().was_deleted(unit):
+            return True
+        try:
+            return "path" in unit.details and self._vms.has_delete_operation(unit)
+        except FleetError:
+            return False
+
     def inherit(self, request: Request, model: Unit) -> Request:
         return facts.inherit(request, model)
 
@@ -94,7 +112,8 @@ class Gcp(Driver):
 
     def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
         if order is None:
-            return firewall.steps(self._compute, request, self._site_of(units[0])) if units else []
+            rules = firewall.steps(self._compute, request, self._site_of(units[0])) if units else []
+            return rules + self._owner_steps(request, units)
         compute, basis, is_fast = self._compute, Basis.of(order.offer), request.network_tier == "best"
         shape, is_new = basis.shape, not (units or request.inherited)
         nics = fabric.nics(compute.project, request.name, shape.name, shape.zone) if is_fast else []
@@ -116,6 +135,14 @@ class Gcp(Driver):
             *disks.steps(compute, order),
             *(self._flex_start.steps(order, partial(self._os_login_user, order)) if basis.choices.flex_start else []),
         ]
+
+    def _owner_steps(self, request: Request, nodes: Sequence[Unit]) -> list[Step]:
+        if not (request.owner and request.take_over):
+            return []
+        label = {OWNER_LABEL: owner_as_label(request.owner)}
+        behind = [one for one in nodes if one.details and label.items() - one.details["labels"].items()]
+        writes = [partial(self._keeper(one).set_labels, "change the owner", one, label) for one in behind]
+        return [Step(f"change the owner of {len(behind)} node(s)", partial(all_at_once, writes))] if behind else []
 
     def _site_of(self, unit: Unit) -> firewall.Site:
         machine_type = unit.hardware.instance_type if unit.hardware else ""
@@ -163,6 +190,9 @@ class Gcp(Driver):
 
     def rewrite_mark(self, unit: Unit, mark: Mark) -> Operation | None:
         return self._keeper(unit).rewrite_mark(unit, mark)
+
+    def store_size(self, unit: Unit, size: int) -> Operation | None:
+        return self._keeper(unit).set_labels(f"label {unit.node_names[0]}", unit, {SIZE_LABEL: str(size)})
 
     def groups(self, cluster: str | None) -> Sequence[Resource]:
         return _joined(partial(self._flex_start.groups, cluster), partial(self._tpus.groups, cluster))

@@ -88,8 +88,9 @@ def mismatch(request: Request, unit: Unit) -> str | None:
         "image": unit.image,
         "disk_tier": facts.get("disk_tier"),
         "network_tier": facts.get("network_tier", "standard"),
-        "owner": unit.owner,
     }
+    if request.owner and not (unit.owner or request.take_over):
+        return f"it was launched with owner left out, not {request.owner}"
     for option, actual in launched_with.items():
         if getattr(request, option) not in (None, actual):
             return (

@@ -8,7 +8,7 @@ from http import HTTPStatus
 
 from ... import replies
 from ...driver import Operation, Order, Step
-from ...errors import FleetError, Kind
+from ...errors import AbortError, FleetError, Kind
 from ...model import Place, Resource
 from ...parallel import side_by_side
 from ...transport import RefusedError
@@ -80,7 +80,11 @@ class FlexStart:
     def _is_served(self, action: str, path: str) -> bool:
         row = self._compute.find(action, path, "state,status") or {"state": "CANCELLED"}
         status = replies.section(row.get("status"))
-        if row.get("state") in ("FAILED", "CANCELLED"):
+        if row.get("state") == "CANCELLED":
+            raise AbortError(
+                Kind.CONFLICT, f"could not {action}: somebody cancelled the request", "Run again.", cloud=CLOUD
+            )
+        if row.get("state") == "FAILED":
             error = refusals.of_operation(action, _errors(status) or [{"message": f"the request is {row['state']}"}])
             kind = error.kind if _errors(status) and error.kind is not Kind.UNAVAILABLE else Kind.CAPACITY
             raise FleetError(

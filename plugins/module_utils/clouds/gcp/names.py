@@ -54,8 +54,13 @@ def node_labels(order: Order) -> dict[str, str]:
     labels = {**order.request.labels, **order.mark(0).labels()}
     del labels[RANK_LABEL]
     if order.request.owner:
-        labels[marks.OWNER_LABEL] = re.sub(r"[^-_a-z0-9]", "_", order.request.owner.lower())[:63]
+        labels[marks.OWNER_LABEL] = marks.owner_as_label(order.request.owner)
     return labels
+
+
+def machine_labels(order: Order) -> dict[str, str]:
+    """Those of a VM or a TPU. A disk has no room for the size."""
+    return node_labels(order) | {marks.SIZE_LABEL: str(order.request.count)}
 
 
 def node_mark(name: object, labels: object) -> Mark | None:
@@ -64,9 +69,9 @@ def node_mark(name: object, labels: object) -> Mark | None:
     return mark if mark and node_name(mark) == name else None
 
 
-def relabelled(unit: Unit, mark: Mark) -> dict[str, str]:
+def relabelled(unit: Unit, changes: Mapping[str, str]) -> dict[str, str]:
     """A write replaces all labels, so the user's go along."""
-    return {key: value for key, value in {**unit.details["labels"], **mark.labels()}.items() if key != RANK_LABEL}
+    return {key: value for key, value in {**unit.details["labels"], **changes}.items() if key != RANK_LABEL}
 
 
 def description(mark: Mark, project: str) -> str:

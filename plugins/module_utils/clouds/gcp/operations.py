@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from ...clock import Clock
 from ...driver import Operation
-from ...errors import FleetError, Kind, OutcomeUnknownError
+from ...errors import FleetError, Kind, OutageError, OutcomeUnknownError
 from ...parallel import together
 from .names import CLOUD
 
@@ -61,4 +61,4 @@ class RequestIds:
 
 def unreachable(action: str, places: Iterable[object]) -> FleetError:
     problem = f"could not {action}: GCP cannot reach {', '.join(f'{place!s:.40}' for place in places)}"
-    return FleetError(Kind.UNAVAILABLE, problem, "Check Google's status page, then run again.", cloud=CLOUD)
+    return OutageError(Kind.UNAVAILABLE, problem, "Check Google's status page, then run again.", cloud=CLOUD)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
 from ... import replies, skypilot
 from ...driver import Operation, Order
-from ...errors import FleetError, Kind
+from ...errors import AbortError, FleetError, Kind
 from ...marks import Mark
 from ...model import Resource, Unit
 from ...parallel import side_by_side
@@ -24,7 +25,7 @@ from .vm_orders import SCOPES
 
 QUEUED_RESOURCE = "queued resource"
 _WAITING = ("CREATING", "ACCEPTED", "WAITING_FOR_RESOURCES", "PROVISIONING")
-_ENDED = ("FAILED", "SUSPENDING", "SUSPENDED", "DELETING")
+_ENDED = ("FAILED", "SUSPENDING", "SUSPENDED")
 
 
 def _state(queued: Row) -> Row:
@@ -108,7 +109,7 @@ class Tpus:
             "acceleratorType": str(tpu),
             "runtimeVersion": request.image or (tpu and tpu.runtime),
             "networkConfig": {**network, "enableExternalIps": basis.choices.public_ip},
-            "labels": names.node_labels(order),
+            "labels": names.machine_labels(order),
             "tags": [names.cluster_tag(request.name, self._compute.project)],
             "metadata": facts.metadata(order, os_login_user, disks.mounts(request, basis)),
             "dataDisks": [
@@ -121,6 +122,10 @@ class Tpus:
 
     def _is_served(self, action: str, path: str) -> bool:
         state = _state(self._api.find(action, path) or {"state": {"state": "DELETING"}})
+        if state.get("state") == "DELETING":
+            raise AbortError(
+                Kind.CONFLICT, f"could not {action}: somebody deleted its order", "Run again.", cloud=CLOUD
+            )
         if state.get("state") in _ENDED:
             cause = replies.section(replies.section(state.get("failedData")).get("error"))
             error = refusals.of_tpu_operation(action, cause or {"code": 8, "message": f"its order is {state['state']}"})
@@ -158,5 +163,8 @@ class Tpus:
         return self._api.change(f"start {unit.node_names[0]}", "POST", f"{unit.details['path']}:start", {})
 
     def rewrite_mark(self, unit: Unit, mark: Mark) -> Operation | None:
-        action, body = f"move the expiry of {unit.node_names[0]}", {"labels": names.relabelled(unit, mark)}
+        return self.set_labels(f"move the expiry of {unit.node_names[0]}", unit, mark.labels())
+
+    def set_labels(self, action: str, unit: Unit, changes: Mapping[str, str]) -> Operation | None:
+        body = {"labels": names.relabelled(unit, changes)}
         return self._api.change(action, "PATCH", unit.details["path"], body, updateMask="labels")

@@ -17,6 +17,7 @@ VM_FIELDS = (
     "status,statusMessage,labels,labelFingerprint,machineType,guestAccelerators,scheduling,creationTimestamp,"
     "metadata/items,disks(boot,type,source),networkInterfaces(network,subnetwork,networkIP,accessConfigs(type,natIP))"
 )
+NO_FLEX_START_STOP = "flex-start VMs cannot be stopped"
 _SSH_PORT = 22
 _VM_STATES = {
     **dict.fromkeys(("PENDING", "PROVISIONING", "STAGING", "REPAIRING"), State.PENDING),
@@ -54,11 +55,18 @@ def _unit(cloud_id: str, mark: Mark, shape: Shape, row: Row, metadata: Row, deta
         mark,
         place_of(shape.zone),
         State.UNKNOWN,
-        owner=replies.words(known.get("owner") or labels.get(marks.OWNER_LABEL)),
+        owner=_owner(known.get("owner"), labels.get(marks.OWNER_LABEL)),
+        cluster_size=marks.read_size(labels.get(marks.SIZE_LABEL)),
         image=replies.words(known.get("image")),
         mounts=volumes.decode(metadata.get(facts.VOLUMES_KEY)),
         details={"facts": known, "labels": labels, **details},
     )
+
+
+def _owner(launched_by: object, label: object) -> str | None:
+    """The facts have the name as it was written. The label differs from them once the cluster has been taken over."""
+    is_unchanged = launched_by and label in (None, marks.owner_as_label(str(launched_by)))
+    return replies.words(launched_by if is_unchanged else label)
 
 
 def _cost(known: Row, state: State, hosts: int) -> float | None:
@@ -117,7 +125,7 @@ def of_vm(row: Row, mark: Mark, user: str | None = None) -> Unit:
         reason=replies.words(row.get("statusMessage")),
         # Stopping a VM clears its termination timestamp.
         self_destructs=is_enforced and state is not State.STOPPED,
-        why_no_stop="flex-start VMs cannot be stopped" if is_flex_start else None,
+        why_no_stop=NO_FLEX_START_STOP if is_flex_start else None,
         why_no_redate=_why_no_redate(status, is_flex_start=is_flex_start) if is_enforced else None,
     )
 
@@ -128,6 +136,11 @@ def _why_no_redate(status: str | None, *, is_flex_start: bool) -> str | None:
     if status in ("TERMINATED", "STOPPED"):
         return None
     return "GCP enforces it, and moves it only on stopped VMs. Stop them first, or launch with gcp_enforce_ttl false"
+
+
+def why_tpu_cannot_stop(hosts: int, is_spot: bool, is_queued: object) -> str | None:
+    unstoppable = {"a TPU slice": hosts > 1, "a spot TPU": is_spot, "a queued TPU": is_queued}
+    return next((f"{what} cannot be stopped" for what, applies in unstoppable.items() if applies), None)
 
 
 def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
@@ -147,7 +160,6 @@ def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
     is_spot, options = bool(tier.get("spot") or tier.get("preemptible")), replies.section(known.get("options"))
     details = {"path": row["name"], "is_tpu": True, "queued_resource": row.get("queuedResource")}
     details |= {"network": options.get("network"), "subnet": options.get("subnet")}
-    unstoppable = {"a TPU slice": len(hosts) > 1, "a spot TPU": is_spot, "a queued TPU": row.get("queuedResource")}
     return replace(
         _unit(f"{zone}/tpu/{last(row['name'])}", mark, shape, row, metadata, details),
         state=state,
@@ -158,6 +170,6 @@ def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
         reason=replies.words(row.get("healthDescription")),
         is_whole_cluster=len(hosts) > 1,
         is_disposable=state is State.FAILED,
-        why_no_stop=next((f"{what} cannot be stopped" for what, applies in unstoppable.items() if applies), None),
+        why_no_stop=why_tpu_cannot_stop(len(hosts), is_spot, row.get("queuedResource")),
         why_no_redate="the TPU is still being created" if status == "CREATING" else None,
     )

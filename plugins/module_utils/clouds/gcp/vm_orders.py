@@ -49,7 +49,7 @@ class VmOrder:
             "sourceMachineImage": None if image.saved_vm is None else image.path,
             "disks": self._disks() if image.saved_vm is None else None,
             "networkInterfaces": self._interfaces(),
-            "labels": names.node_labels(order),
+            "labels": names.machine_labels(order),
             "tags": {"items": [names.cluster_tag(self._request.name, self._compute.project)]},
             "metadata": {"items": [{"key": key, "value": value} for key, value in metadata.items()]},
             "scheduling": self._scheduling(),

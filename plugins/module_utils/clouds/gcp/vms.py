@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from http import HTTPStatus
 
 from ... import replies, skypilot
@@ -91,18 +93,26 @@ class Vms:
     def rewrite_mark(self, unit: Unit, mark: Mark) -> Operation | None:
         """GCP's own date moves first: a run that dies in between must not leave a label that promises more."""
         action, path = f"move the expiry of {unit.node_names[0]}", unit.details["path"]
-        scheduling, labels = unit.details["scheduling"], names.relabelled(unit, mark)
-
-        def set_labels() -> Operation | None:
-            body = {"labels": labels, "labelFingerprint": unit.details["label_fingerprint"]}
-            return self._compute.change(action, "POST", f"{path}/setLabels", body)
-
+        scheduling, set_labels = unit.details["scheduling"], partial(self.set_labels, action, unit, mark.labels())
         if "terminationTime" in scheduling and mark.expires_at:
             moved = {**scheduling, **deletion_at(mark.expires_at)}
             return in_turn(self._compute.change(action, "POST", f"{path}/setScheduling", moved), set_labels)
         if facts.options(unit).get("flex_start"):
             self._session.warn("flex-start VMs are deleted 7 days after they started, whatever their expiry.")
         return set_labels()
+
+    def set_labels(self, action: str, unit: Unit, changes: Mapping[str, str]) -> Operation | None:
+        body = {"labels": names.relabelled(unit, changes), "labelFingerprint": unit.details["label_fingerprint"]}
+        return self._compute.change(action, "POST", f"{unit.details['path']}/setLabels", body)
+
+    def has_delete_operation(self, unit: Unit) -> bool:
+        """The zone's operations tell a delete from a preemption, which leaves one of its own."""
+        path = f"{self._compute.root}/zones/{unit.place.zone}/operations"
+        where = f'targetLink="https://www.googleapis.com/compute/v1/{unit.details["path"]}"'
+        kinds = {
+            row.get("operationType") for row in self._compute.rows("list operations", path, "operationType", where)
+        }
+        return "delete" in kinds and "compute.instances.preempted" not in kinds
 
     def _late(self, operation: Operation | None) -> Operation | None:
         return asked_late(operation, self._session.clock)

@@ -14,6 +14,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "hyperbolic_endpoint": {"type": "str"},
 }
 HOW_TO_LOG_IN = "Set HYPERBOLIC_API_KEY, or put the key in ~/.hyperbolic/api_key."
+SECRET_VARIABLES = r"HYPERBOLIC_.*"
+
+
+def secret_paths(params: Mapping[str, Any]) -> list[str | None]:
+    return ["~/.hyperbolic"]
 
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:

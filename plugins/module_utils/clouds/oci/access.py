@@ -31,6 +31,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "oci_endpoint": {"type": "str"},
 }
 HOW_TO_LOG_IN = "Run 'oci setup config' to write ~/.oci/config; name a profile other than DEFAULT in OCI_CLI_PROFILE."
+SECRET_VARIABLES = r"OCI_.*"
+
+
+def secret_paths(params: Mapping[str, Any]) -> list[str | None]:
+    return credentials.paths(params)
 
 
 def connect(params: Mapping[str, Any], clock: Clock) -> Driver | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import configparser
+import contextlib
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,6 +27,7 @@ VARIABLES = {
     "pass_phrase": ("OCI_CLI_PASSPHRASE", "OCI_USER_KEY_PASS_PHRASE"),
     "region": ("OCI_CLI_REGION", "OCI_REGION"),
 }
+_FILE_VARIABLES = ("OCI_CLI_CONFIG_FILE", "OCI_CONFIG_FILE")
 _NEEDED = {API_KEY: ("tenancy", "user", "fingerprint"), SECURITY_TOKEN: ("tenancy", "security_token_file")}
 _OCID = r"ocid1\.[a-z]+\.[A-Za-z0-9._-]+"
 _FORMS = {"tenancy": _OCID, "user": _OCID, "fingerprint": r"([0-9a-fA-F]{2}:){15}[0-9a-fA-F]{2}"}
@@ -62,6 +65,18 @@ def find(params: Mapping[str, Any]) -> Credentials | None:
     return Credentials(method, sources, fields | {"key_content": _key(params, known)})
 
 
+def paths(params: Mapping[str, Any]) -> list[str | None]:
+    """With the keys and tokens of every profile, which may lie anywhere."""
+    configs = [USUAL_FILE, *settings.all_given(params, "oci_config_file", *_FILE_VARIABLES)]
+    found = [os.path.dirname(USUAL_FILE), *configs]
+    for name in ("key_file", "security_token_file"):
+        found += settings.all_given(params, f"oci_{name}", *VARIABLES[name])
+        for config in filter(None, configs):
+            with contextlib.suppress(FleetError):
+                found += re.findall(rf"(?im)^\s*{name}\s*[=:]\s*(.*?)\s*$", settings.from_file(config) or "")
+    return found
+
+
 def read_file(what: str, path: str) -> str:
     if "PRIVATE KEY" in path or path.startswith("eyJ"):
         raise FleetError(Kind.AUTH, f"the {what} is given as a secret's text", "Give a path, or use oci_key_content.")
@@ -90,7 +105,7 @@ def _key(params: Mapping[str, Any], known: Mapping[str, Found]) -> str:
 
 
 def _profile(params: Mapping[str, Any]) -> dict[str, Found]:
-    named_file = settings.setting(params, "oci_config_file", "OCI_CLI_CONFIG_FILE", "OCI_CONFIG_FILE")
+    named_file = settings.setting(params, "oci_config_file", *_FILE_VARIABLES)
     named = settings.setting(params, "oci_profile", "OCI_CLI_PROFILE", "OCI_CONFIG_PROFILE")
     path, profile = named_file or USUAL_FILE, named or "DEFAULT"
     text = read_file("config file", path) if named_file or named else settings.from_file(path)

@@ -15,12 +15,12 @@ from ...parallel import side_by_side
 from ...request import Request
 from ...transport import RefusedError
 from ...volumes import DISK_TIERS
-from . import custom_images, existing, offers, shapes, tags
+from . import custom_images, existing, names, offers, shapes, tags
 from .client import Client, Row, at, is_gone
 from .credentials import INSTANCE_PRINCIPAL, Credentials
 from .endpoints import Endpoints
 from .instance_principal import InstancePrincipal
-from .instances import Instances
+from .instances import NO_SPOT_STOP, Instances
 from .launch import COMPUTE_CLUSTER, PATHS, Launch
 from .refusals import CLOUD, is_hidden
 from .security_group import GroupRules
@@ -46,6 +46,7 @@ class Oci(Driver):
         ports=Ports.UPDATABLE,
         private_network=True,
         rewritable_marks=True,
+        remembers_size=True,
         concurrency=4,  # OCI throttles a user's launches hard.
         why_not={"volumes": "this collection attaches no block volumes there, but disk_size enlarges the boot volume"},
     )
@@ -82,6 +83,12 @@ class Oci(Driver):
 
     def objection(self, request: Request, offer: Offer) -> str | None:
         return offers.objection(request, offer)
+
+    def why_no_stop(self, offer: Offer) -> str | None:
+        return NO_SPOT_STOP if offer.hardware.spot else None
+
+    def was_deleted(self, unit: Unit) -> bool:
+        return super().was_deleted(unit) and unit.cloud_id not in self._instances.unexplained
 
     def inherit(self, request: Request, model: Unit) -> Request:
         return existing.inherit(request, model)
@@ -134,6 +141,9 @@ class Oci(Driver):
 
     def rewrite_mark(self, unit: Unit, mark: marks.Mark) -> None:
         self._instances.retag(unit, mark.labels())
+
+    def store_size(self, unit: Unit, size: int) -> None:
+        self._instances.rename(unit, names.display_name(unit.mark, size))
 
     def resources(self, cluster: str | None) -> Sequence[Resource]:
         # No teardown touches images, and their list is long.

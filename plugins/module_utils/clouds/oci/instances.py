@@ -10,7 +10,7 @@ from ...driver import Operation
 from ...errors import FleetError, Kind, Scope
 from ...model import Host, State, Unit
 from ...transport import RefusedError
-from . import shapes, tags
+from . import names, shapes, tags
 from .addresses import Addresses, read_addresses
 from .boot_images import login_user
 from .client import Client, Row, at, is_gone
@@ -19,6 +19,7 @@ from .refusals import CLOUD, read_refusal
 
 SSH_PORT = 22
 MAX_RETAG_TRIES = 3
+NO_SPOT_STOP = "preemptible instances cannot be stopped"
 STATES = {
     "PROVISIONING": State.PENDING,
     "STARTING": State.PENDING,
@@ -37,6 +38,7 @@ class Instances:
         self._addresses: dict[str, Addresses] = {}  # They last as long as the instance, stopped or not.
         self._last_seen: dict[str, Row] = {}
         self._terminated: set[str] = set()
+        self.unexplained: set[str] = set()  # Those that went while starting, and whose cause could not be read.
 
     def units(self, mark_of: Callable[[Row], marks.Mark | None]) -> list[Unit]:
         """Those to which `mark_of` gives a mark."""
@@ -79,7 +81,8 @@ class Instances:
             hourly_cost=0 if state is State.STOPPED and notes.bills_stopped is False else notes.price,
             owner=replies.words(tags.tags_of(row).get(marks.OWNER_LABEL)),
             image=image,
-            why_no_stop="preemptible instances cannot be stopped" if spot else None,
+            cluster_size=names.size_in(row.get("displayName"), mark),
+            why_no_stop=NO_SPOT_STOP if spot else None,
             why_no_redate="the tags of a preemptible instance are fixed at launch" if spot else None,
             details={"notes": notes, "tags": tags.tags_of(row), "reservation": row.get("capacityReservationId")},
         )
@@ -98,17 +101,22 @@ class Instances:
             if instance_id in self._terminated:
                 return True
             row = self._last_seen.get(instance_id) or self._client.find(region, "a node", at("instances", instance_id))
-            if row and is_gone(row) and work_request:
-                self._raise_cause(region, work_request)
-            return not row or row.get("lifecycleState") not in ("PROVISIONING", "STARTING")
+            if row and is_gone(row):
+                self._raise_cause(region, instance_id, work_request)
+            # The cause may be written down only when the instance has gone.
+            return not row or row.get("lifecycleState") not in ("PROVISIONING", "STARTING", "TERMINATING")
 
         return has_ended
 
-    def _raise_cause(self, region: str, work_request: str) -> None:
+    def _raise_cause(self, region: str, instance_id: str, work_request: str | None) -> None:
+        self.unexplained.add(instance_id)
+        if not work_request:
+            return
         try:
             errors = self._client.rows(region, "errors", at("workRequests", work_request, "errors"), key="message")
         except FleetError:
             return  # The engine sees for itself that the node is gone.
+        self.unexplained.discard(instance_id)
         if errors:
             cause = read_refusal(500, errors[0])
             kind = Kind.QUOTA if cause.kind is Kind.QUOTA else Kind.CAPACITY
@@ -129,6 +137,11 @@ class Instances:
         region, path = str(unit.place.region), at("instances", unit.cloud_id)
         with _busy_is_passing():
             self._client.create(region, f"{verb} {unit.node_names[0]}", path, None, query={"action": action})
+
+    def rename(self, unit: Unit, name: str) -> None:
+        region, path = str(unit.place.region), at("instances", unit.cloud_id)
+        with _busy_is_passing():
+            self._client.send(region, f"rename {unit.node_names[0]}", "PUT", path, {"displayName": name})
 
     def retag(self, unit: Unit, changes: Mapping[str, str]) -> None:
         """An update replaces all tags, so it must not undo one that came in between."""

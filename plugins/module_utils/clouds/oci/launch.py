@@ -10,8 +10,8 @@ from typing import Any
 
 from ...driver import Order, Step
 from ...errors import FleetError, Kind
-from ...model import Unit, node_name
-from . import boot_disk, boot_images, notes, tags
+from ...model import Unit
+from . import boot_disk, boot_images, names, notes, tags
 from .client import Client, Row
 from .network import SharedNetwork, is_shared
 from .notes import Notes
@@ -81,7 +81,7 @@ class Launch:
         body: dict[str, Any] = {
             "availabilityDomain": terms.domain,
             "compartmentId": self._client.compartment(),
-            "displayName": f"{node_name(request.name, rank)}-{self._order.launch_id}",
+            "displayName": names.display_name(self._order.mark(rank), request.count),
             "freeformTags": tags.asked_for(request) | self._order.mark(rank).labels(),
             "shape": terms.shape["shape"],
             "shapeConfig": terms.size,

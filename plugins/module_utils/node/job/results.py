@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+# Marks a pattern of job_fetch that need not match.
+OPTIONAL = "optional:"
+
 
 def find(patterns: Sequence[str], workdir: Path) -> tuple[dict[str, Path], list[str]]:
-    """The files by the name that each gets on the controller, and the patterns that matched nothing."""
+    """The files by the name that each gets on the controller, and the patterns that should have given one."""
     files, unmatched = {}, []
     for pattern in patterns:
-        whole = os.path.join(glob.escape(str(workdir)), os.path.expanduser(pattern))
+        whole = os.path.join(glob.escape(str(workdir)), os.path.expanduser(pattern.removeprefix(OPTIONAL).strip()))
         matches = [Path(os.path.normpath(match)) for match in glob.glob(whole, recursive=True)]
-        if not matches:
+        found = [path for match in matches for path in _files_in(match, ())]
+        if not found and not pattern.startswith(OPTIONAL):
             unmatched.append(pattern)
-        for path in (path for match in matches for path in _files_in(match)):
+        for path in found:
             base = next(base for base in (workdir, Path.home(), Path("/")) if base in path.parents)
             files[str(path.relative_to(base))] = path
     return files, unmatched
 
 
-def _files_in(path: Path) -> Iterator[Path]:
-    def refuse_to_skip(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError):
-            raise error
-
-    if path.is_dir():
-        for folder, __, names in os.walk(path, onerror=refuse_to_skip):
-            yield from filter(Path.is_file, (Path(folder, name) for name in names))
-    elif path.is_file():
+def _files_in(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Links are followed, since checkpoints often lie on another disk, but not back up to where they came from."""
+    if path.is_file():
         yield path
+    elif path.is_dir():
+        real = path.resolve()
+        if any(real == folder or real in folder.parents for folder in above):
+            return
+        with contextlib.suppress(FileNotFoundError):
+            for child in sorted(path.iterdir()):
+                yield from _files_in(child, (*above, real))
 
 
 def fingerprint(path: Path) -> list[int]:

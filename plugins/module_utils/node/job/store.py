@@ -92,6 +92,15 @@ def jobs(node: str) -> list[Job]:
     return sorted(found, key=lambda job: (job.folder / "lock").stat().st_mtime_ns)
 
 
+def running_jobs(node: str) -> Json:
+    """Asked of a head, whose records name each job's nodes."""
+    return {
+        "running": [
+            {"id": job.id, "nodes": len(job.read().get("names", [node]))} for job in jobs(node) if job.is_live()
+        ]
+    }
+
+
 def _node_folder(node: str) -> Path:
     # By node, since hosts can share a home, and an image carries one node's home to the next.
     return base_folder() / "jobs" / re.sub(r"[^\w.-]|^\.", "_", node)

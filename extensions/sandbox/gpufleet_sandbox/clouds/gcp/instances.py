@@ -232,6 +232,10 @@ class Instances:
                 has_acted = True
         return has_acted
 
+    def preempt(self, record: Record) -> None:
+        self._cloud.operations.record("compute.instances.preempted", self.path(record), lambda: ())
+        self.end(record)
+
     def end(self, record: Record) -> None:
         """At a preemption or a run limit."""
         action = record.order["vm"]["scheduling"].get("instanceTerminationAction")

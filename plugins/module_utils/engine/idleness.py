@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..module_utils.errors import printable
-from .formatting import Json, span
+from ..clock import span
+from ..errors import printable
+
+Json = Mapping[str, Any]
 
 MAX_NODES_NAMED = 3
 
@@ -55,13 +57,3 @@ def _activity(name: str, answer: Json) -> str:
 def _some(names: Sequence[str]) -> str:
     more = len(names) - MAX_NODES_NAMED
     return ", ".join(names[:MAX_NODES_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def orders(cluster: Json, action: str) -> list[dict[str, Any]]:
-    """Options for the cluster module. A teardown names each launch, so that it spares nodes that nobody asked."""
-    target = {"name": cluster["name"], "cloud": cluster["cloud"]}
-    if action == "stop":
-        return [{**target, "state": "stopped"}]
-    # The first launch goes last, because it made the network.
-    launches = sorted({node["launch_id"] for node in cluster["nodes"]}, reverse=True)
-    return [{**target, "state": "absent", "only_launch": launch} for launch in launches]

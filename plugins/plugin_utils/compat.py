@@ -1,0 +1,208 @@
+"""Every use on the controller of something that ansible-core does not promise, or that differs between its releases.
+
+Tests run this on the oldest and the newest release, and keep such uses out of all other files.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ansible.template
+from ansible import constants, context
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase
+from ansible.plugins.action.add_host import ActionModule as AddHost
+from ansible.plugins.action.normal import ActionModule as NormalAction
+
+# Before 2.19, `omit` is a string that starts like this. Later, templating drops the key.
+_OMITTED = "__omit_place_holder__"
+_PARENT_CHECK_SECONDS = 0.05
+
+if hasattr(ansible.template, "trust_as_template"):
+
+    def as_plain_text(text: str, could_be_template: bool) -> object:
+        # From 2.19 strings are inert unless trusted, and ansible-inventory prints the inert ones as objects.
+        return text if could_be_template else ansible.template.trust_as_template(text)
+
+else:
+    from ansible.utils.unsafe_proxy import wrap_var
+
+    def as_plain_text(text: str, could_be_template: bool) -> object:
+        return wrap_var(text) if could_be_template else text
+
+
+def private_key_file() -> str:
+    """The key of --private-key or of Ansible's configuration. Empty if there is none."""
+    return os.path.expanduser(context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE or "")
+
+
+def show_warnings(callback: Any, result: Any) -> None:
+    callback._handle_warnings(result.result if hasattr(result, "result") else result._result)
+
+
+def remember_play(callback: Any, play: Any) -> None:
+    """The default callback reads it when a task fails."""
+    callback._play = play
+
+
+def _end_with_playbook() -> None:
+    """From 2.19 a worker has a session of its own, and outlives a playbook that is killed or hung up on."""
+
+    def watch(playbook: int | None) -> None:
+        while os.getppid() == playbook:
+            time.sleep(_PARENT_CHECK_SECONDS)
+        if os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGTERM)
+        os._exit(1)
+
+    parent = multiprocessing.parent_process()
+    if parent and not any(thread.name == __name__ for thread in threading.enumerate()):
+        threading.Thread(target=watch, args=(parent.pid,), name=__name__, daemon=True).start()
+
+
+class CoreAction(ActionBase):  # type: ignore[misc]
+    """The task, its templar and its connection, under names of ours."""
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self.task_vars: dict[str, Any] = dict(task_vars or {})
+        _end_with_playbook()
+        return self.run_task()
+
+    def run_task(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def __init_subclass__(cls, *, connects: bool | None = None) -> None:
+        if connects is not None:
+            cls._requires_connection = connects
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return self._task.args  # type: ignore[no-any-return]
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @property
+    def no_log(self) -> bool:
+        return bool(self._task.no_log)
+
+    @property
+    def playbook_folder(self) -> Path:
+        return Path(self._loader.get_basedir())
+
+    @property
+    def becomes(self) -> bool:
+        return bool(self._connection.become)
+
+    @property
+    def needs_no_sudo(self) -> bool:
+        """Ansible calls no sudo for a user who is root already."""
+        return self._get_remote_user() == "root" and not constants.BECOME_ALLOW_SAME_USER
+
+    def template(self, raw: Mapping[str, Any]) -> dict[str, Any]:
+        """Without the entries that come out as `omit`."""
+        templated = self._templar.template(dict(raw))
+        return {name: value for name, value in templated.items() if not str(value).startswith(_OMITTED)}
+
+    def module_defaults(self, keys: Sequence[str]) -> dict[str, Any]:
+        """What the modules and groups in `keys` would get, were they called here."""
+        options: dict[str, Any] = {}
+        for defaults in self._task.module_defaults or []:
+            for key in keys:
+                options |= self._templar.template(defaults.get(key, {}))
+        return options
+
+    def task_environment(self) -> dict[str, str]:
+        variables: dict[str, Any] = {}
+        self._compute_environment_string(variables)
+        return {name: str(value) for name, value in variables.items()}
+
+    def connection_option(self, name: str) -> Any:
+        """None where the connection has no such option."""
+        with contextlib.suppress(KeyError, AnsibleError):
+            return self._connection.get_option(name)
+        return None
+
+    def has_module(self, name: str) -> bool:
+        return bool(self._shared_loader_obj.module_loader.has_plugin(name))
+
+    def run_module(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self._execute_module(name, dict(arguments), task_vars=self.task_vars))
+
+    def run_raw(self, command: str) -> int:
+        """The exit status of a command that needs no Python."""
+        return int(self._low_level_execute_command(command, sudoable=False)["rc"])
+
+    @contextlib.contextmanager
+    def remote_folder(self) -> Iterator[str]:
+        try:
+            yield self._make_tmp_path()
+        finally:
+            self.remove_remote_folder()
+
+    def remove_remote_folder(self) -> None:
+        shell = self._connection._shell
+        with contextlib.suppress(AnsibleError):
+            self._remove_tmp_path(shell.tmpdir)
+        shell.tmpdir = None
+
+    def put_file(self, local: str, folder: str, name: str) -> str:
+        """Returns its path on the node, where the user that the task becomes can read it."""
+        remote = str(self._transfer_file(local, f"{folder}/{name}"))
+        if self.becomes:
+            self._fixup_perms2((folder, remote), execute=True)
+        return remote
+
+    def fetch_file(self, remote: str, local: str) -> None:
+        self._connection.fetch_file(remote, local)
+
+
+class ModuleAction(CoreAction, NormalAction):  # type: ignore[misc]
+    """For an action that stands in front of the task's own module."""
+
+    _stand_in: str | None = None
+
+    @property
+    def module_name(self) -> str:
+        return str(self._task.action).rpartition(".")[2]
+
+    @property
+    def is_local(self) -> bool:
+        return self._connection.transport in ("local", "ansible.builtin.local")
+
+    @property
+    def is_async(self) -> bool:
+        return bool(self._task.async_val)
+
+    def add_to_environment(self, variables: Mapping[str, str]) -> None:
+        self._task.environment = [*(self._task.environment or []), dict(variables)]
+
+    def use_python(self, python: str) -> None:
+        host_vars = self.task_vars
+        if delegate := self._task.delegate_to:
+            host_vars = dict(self.task_vars["ansible_delegated_vars"][delegate])
+            self.task_vars["ansible_delegated_vars"] = {delegate: host_vars}
+        host_vars["ansible_python_interpreter"] = python
+
+    def run_own_module(self, stand_in: str | None = None) -> dict[str, Any]:
+        """As Ansible would without us. `stand_in` is a module that gets the task's arguments in its place."""
+        self._stand_in = stand_in
+        return dict(NormalAction.run(self, None, self.task_vars))
+
+    def _execute_module(self, module_name: str | None = None, *args: Any, **kwargs: Any) -> Any:
+        return super()._execute_module(module_name or self._stand_in, *args, **kwargs)
+
+
+class InventoryAction(CoreAction, AddHost):  # type: ignore[misc]
+    def put_in_inventory(self, name: str, groups: Sequence[str], variables: Mapping[str, Any]) -> dict[str, Any]:
+        self._task.args = {"name": name, "groups": list(groups), **variables}
+        return dict(AddHost.run(self, None, self.task_vars))
