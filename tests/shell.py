@@ -42,6 +42,24 @@ def published(output):
     return json.loads(re.search(r"RUN: (.*)", output)[1])["gpufleet_result"]
 
 
+def readme_commands(heading, prompt):
+    section = (ROOT / "README.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    return "\n".join(line.removeprefix(prompt) for line in section.splitlines() if line.startswith(prompt))
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def family(pid):
+    """Ansible's workers leave its process group."""
+    children = [int(one) for path in Path(f"/proc/{pid}/task").glob("*/children") for one in path.read_text().split()]
+    return [pid, *(descendant for child in children for descendant in family(child))]
+
+
 class Shell:
     def __init__(self, running):
         self.clouds = running.clouds
@@ -76,6 +94,19 @@ class Shell:
     def playbook(self, name, *flags, ok=True, env=None, cwd=ROOT, **variables):
         path = name if "/" in name else f"gpufleet.cloud.{name}"
         return self.run("ansible-playbook", path, "-e", json.dumps(variables), *flags, ok=ok, env=env, cwd=cwd)
+
+    def start(self, name, env=None, **variables):
+        """A playbook in a session of its own, whose output can be read as it comes."""
+        return subprocess.Popen(
+            ["ansible-playbook", f"gpufleet.cloud.{name}", "-e", json.dumps(variables)],
+            cwd=ROOT,
+            env=self.environment | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
 
     def tasks(self, tasks, *flags, ok=True, env=None, cwd=ROOT, **play):
         path = self.write("play.yml", [{"hosts": "localhost", "gather_facts": False, **play, "tasks": tasks}])

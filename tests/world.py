@@ -139,12 +139,12 @@ class World:
         self.clouds[cloud].before_request = lambda request: trigger.strikes(request) and action()
 
     @contextlib.contextmanager
-    def at_a_pause(self, action, skip=0):
+    def at_a_pause(self, action, skip=0, once=lambda: True):
         """Run `action` once, while a run waits: between two polls, or before a retry."""
         sleep, pauses = self.clock.sleep, itertools.count()
 
         def pause(seconds):
-            if next(pauses) == skip:
+            if once() and next(pauses) == skip:
                 action()
             sleep(seconds)
 

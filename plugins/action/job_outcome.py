@@ -41,10 +41,8 @@ def _unfinished_job(hosts: Sequence[Json]) -> tuple[dict[str, Any], str]:
     job = dict.fromkeys(("id", "rc", "failed_node", "fetched_to"))
     starts = [host["_job_head"] for host in hosts if host["gpufleet_rank"] == 0 and host.get("_job_head")]
     if not starts:
-        return {
-            **job,
-            "state": "not_started",
-        }, "The job did not start, since a node is not ready. See the errors above."
+        error = "The job did not start, since a node is not ready. See the errors above."
+        return {**job, "state": "not_started"}, error
     error = "The job may still be running: see the errors above, and try job_action=follow."
     return {**job, "id": starts[0].get("id"), "state": "unknown"}, error
 
@@ -70,9 +68,7 @@ def _reason(job: Json, hosts: Sequence[Json], taking_part: Sequence[Json], *, fe
     return {
         "kind": "job_ended",
         "may_be_running": job["state"] in ("unknown", *LIVE_STATES),
-        "unfetched": [
-            node for node, one in results.items() if has_results and one.get("is_unfetched", "rank" not in one)
-        ],
+        "unfetched": unfetched if fetches and job["state"] != "not_started" else [],
         "unmatched": nowhere,
         "logins": {host["gpufleet_id"]: login(host, host["_cluster_login"]["ssh_command"]) for host in heads},
     }

@@ -13,6 +13,7 @@ import yaml
 from ..module_utils import values
 from ..module_utils.errors import invalid, printable
 from ..module_utils.options import argument_spec
+from . import hosts
 
 OWN_VARIABLES = "gpufleet_own_variables"
 PLAYBOOK_VARIABLES = (
@@ -43,11 +44,8 @@ _ROLES = Path(__file__).parents[2] / "roles"
 @cache
 def defaults() -> dict[str, Any]:
     """Every variable that a user can set, with its default."""
-    found: dict[str, Any] = dict.fromkeys(
-        (*PLAYBOOK_VARIABLES, *(f"cluster_{one}" for one in argument_spec("cluster")))
-    )
-    found |= dict.fromkeys(f"cluster_{one}" for one in ("address", "hostname_suffix", "ssh_jump_host"))
-    found["cluster_ssh_private_key_file"] = None
+    options = (f"cluster_{name}" for name in (*argument_spec("cluster"), *hosts.OPTIONS))
+    found: dict[str, Any] = dict.fromkeys((*PLAYBOOK_VARIABLES, *options))
     for file in _ROLES.glob("*/defaults/main.yml"):
         found |= yaml.safe_load(file.read_bytes())
     return found

@@ -5,17 +5,10 @@ import re
 import signal
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
 from profiles import PROFILES
-from shell import ROOT, open_shell
-
-
-def family(pid):
-    """Ansible's workers leave its process group."""
-    children = [int(one) for path in Path(f"/proc/{pid}/task").glob("*/children") for one in path.read_text().split()]
-    return [pid, *(descendant for child in children for descendant in family(child))]
+from shell import ROOT, family, open_shell
 
 
 @pytest.mark.parametrize("name", PROFILES)

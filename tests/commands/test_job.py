@@ -1,15 +1,13 @@
 """The job role and the run playbook, on light nodes."""
 
-import json
 import os
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from shell import ROOT, changed_counts, published
+from shell import changed_counts, eventually, published
 from world import writes
 
 TASK = """\
@@ -43,26 +41,6 @@ run: |
 STUBBORN = """setsid bash -c 'trap "" TERM; echo $$ >{folder}/pid$RANK; exec sleep 300' &
 until [ -s {folder}/pid$RANK ]; do sleep 0.1; done
 """
-
-
-def start_run(shell, **variables):
-    return subprocess.Popen(
-        ["ansible-playbook", "gpufleet.cloud.run", "-e", json.dumps({"cluster_name": "train", **variables})],
-        cwd=ROOT,
-        env=shell.environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-    )
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def survivors(folder, ranks):
@@ -152,7 +130,7 @@ def test_a_job_outlives_its_controller_and_is_followed_and_cancelled(light):
     command = STUBBORN.format(folder=light.home) + (
         f"echo early; until [ -e {light.home}/go ]; do sleep 0.1; done; echo late; touch {light.home}/late$RANK; wait"
     )
-    with start_run(light, job_command=command, job_stop_grace=1) as controller:
+    with light.start("run", cluster_name="train", job_command=command, job_stop_grace=1) as controller:
         assert "[train-worker-1] early\n" in controller.stdout
         os.killpg(controller.pid, signal.SIGKILL)
     (light.home / "go").touch()
@@ -178,7 +156,7 @@ def test_a_job_outlives_its_controller_and_is_followed_and_cancelled(light):
 )
 def test_a_silent_cluster_is_given_back_only_once_its_job_is_known_to_be_dead(light, comes_back, cause, billing):
     job = {"job_command": "echo began; sleep 300", "job_reconnect_timeout": 200 if comes_back else 1}
-    with start_run(light, cluster_accelerators="L40", job_down_after=True, **job) as controller:
+    with light.start("run", cluster_name="train", cluster_accelerators="L40", job_down_after=True, **job) as controller:
         assert "[train-head] began\n" in controller.stdout
         (head,) = light.billing()[0].machines
         head.power_off()

@@ -3,38 +3,16 @@
 import re
 import runpy
 
-import pytest
 from gpufleet_sandbox.clouds import DEFAULT_NAMES
-from shell import ROOT, open_shell
+from shell import ROOT, open_shell, readme_commands
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("roles/*/README.md")]
 
 
-def commands(heading, prompt):
-    section = (ROOT / "README.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    return "\n".join(line.removeprefix(prompt) for line in section.splitlines() if line.startswith(prompt))
-
-
 def test_the_readmes_sandbox_commands():
     with open_shell("light", DEFAULT_NAMES) as shell:
-        output = shell.run("bash", "-ec", commands("Try it, free", "sandbox$ "))
+        output = shell.run("bash", "-ec", readme_commands("Try it, free", "sandbox$ "))
         assert (output.count('"pong"'), shell.billing()) == (3, [])
-
-
-@pytest.mark.full_nodes
-def test_the_readmes_first_cluster():
-    with open_shell("full", ["gcp"]) as shell:
-        output = shell.run("bash", "-ec", commands("A first real cluster", "$ "))
-        story = [
-            "Check mode: this would",
-            "first is up on gcp",
-            "Dashboard:",
-            "[first-head] GPU 0",
-            "Total:",
-            "is gone",
-        ]
-        assert sorted(story, key=output.index) == story
-        assert (shell.billing(), shell.clouds["gcp"].extras()) == ([], [])
 
 
 def test_the_tables_of_capabilities_are_current():

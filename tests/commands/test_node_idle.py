@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shlex
 import subprocess
 import time
 
@@ -13,6 +14,12 @@ pytestmark = pytest.mark.full_nodes
 
 RECORD = "cat /run/gpufleet-idle/activity.json"
 AS_A_JOB = """python3 -c 'import time; open("/proc/self/comm", "w").write("gpufleet-job"); time.sleep(99)'"""
+SINK = """import socket
+peer = socket.create_server(("", 9000)).accept()[0]
+while peer.recv(1 << 16): pass"""
+TRICKLE = """import socket, sys, time
+peer = socket.create_connection((sys.argv[1], 9000))
+while peer.send(bytes(50000)): time.sleep(0.1)"""
 
 
 def test_what_counts_as_activity_and_what_a_node_remembers():
@@ -73,6 +80,21 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
         answer = ask(alone)["head"]
         assert (answer["is_idle"], answer["idle_seconds"], answer["busy_with"]) == (False, 0, ["gpu", "job"])
         yard.on(head, "sudo sed -i s/,35// /etc/sandbox-gpus; sudo systemctl stop work")
+
+        # Work that a person leaves behind counts while it works, and not while it only sits there.
+        loads = {
+            "cpu": "while :; do gzip -9 </usr/bin/bash | cksum >/dev/null; done",
+            "disk": "while :; do head -c 100000 /dev/zero >download; sleep 0.1; done",
+            "network": f"python3 -c '{TRICKLE}' {worker.address}",
+        }
+        yard.on(head, "nohup sleep 999 >/dev/null 2>&1 &")
+        yard.on(worker, f"systemd-run -q python3 -c '{SINK}'")
+        for kind, load in loads.items():
+            await_idle()
+            pid = yard.on(head, f"setsid nohup sh -c {shlex.quote(load)} >/dev/null 2>&1 & echo $!")
+            await_record(lambda record, kind=kind: kind in record["busy_with"])
+            yard.on(head, f"kill -- -{pid}")
+        await_idle()
 
         # Left out, the policy stays and reaches a new node. A boot counts as activity.
         both = yard.hosts_file(head=head, worker=worker)

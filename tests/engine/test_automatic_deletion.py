@@ -75,20 +75,18 @@ def test_an_expired_cluster_stays_while_its_date_cannot_be_read_again(on):
 
 @pytest.mark.parametrize("skew", [-7200, 7200])
 def test_a_wrong_clock_sets_and_judges_no_date(on, skew):
-    on.up(name="dated", count=1, ttl="3h")
-    on.clock.sleep(5400)
+    on.up(name="dated", count=1, ttl="30d")
+    on.clock.sleep(7200)
     on.emulator.now = lambda: on.clock.now() - skew
     on.emulator.requests.clear()
-    date = iso_time(on.clock.now() + 3600)
     for result in (
         on.converge(**on.wishes, ttl="1h"),
-        on.converge(**on.wishes, expires_at=date),
-        on.converge(name="dated", state="extended", ttl="8h"),
+        on.converge(**on.wishes, expires_at=iso_time(on.clock.now() + 3600)),
+        on.converge(name="dated", state="extended", ttl="60d"),
         on.converge(name="dated", state="absent", only_expired=True),
     ):
-        is_gone_already = skew < 0 and on.profile.expiry_enforced_by == "cloud" and "dated" in str(result)
-        assert is_gone_already or "clock" in result["msg"]
-    assert "clock" in on.reap()["errors"][0]
+        assert "this machine's clock is 2h 00m" in result["msg"]
+    assert "this machine's clock is 2h 00m" in on.reap()["errors"][0]
     assert on.writes() == []
 
 
@@ -202,7 +200,7 @@ def test_a_rollback_spares_nodes_with_which_another_run_has_completed_the_cluste
         on.clock.sleep(5)
         other.update(on.up(count=2))
 
-    with on.at_a_pause(complete):
+    with on.at_a_pause(complete, once=lambda: on.sent(on.profile.delete)):
         result = on.up(count=2)
     assert (ids(result), len(other["created"]), statuses(on)) == (ids(other), 1, [on.emulator.running] * 2)
 

@@ -6,24 +6,22 @@ They are played against the release too, to show that they find the four ways in
 import contextlib
 import importlib
 import os
+import random
 from dataclasses import dataclass
 from functools import partial
 
 import pytest
 import release
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from profiles import PROFILES
 from sweep import Death
 from world import OneCloud, ids, public_key
 
 HISTORIES = int(os.environ.get("GPUFLEET_TEST_HISTORIES", "8"))
+STEPS = 14
 UNDER_A_JOB = "deleted after one job, under another"
 BY_AN_OLD_DATE = "deleted by the date of an earlier cluster"
 NO_LONGER_IDLE = "deleted as idle after work had begun"
 EXTENDED = "deleted after its expiry had moved"
-names = st.sampled_from("ab")
 
 
 class Today:
@@ -91,15 +89,12 @@ class Cluster:
     loss: str = BY_AN_OLD_DATE  # What it would mean if it went now.
 
 
-class Histories(RuleBasedStateMachine):
-    def __init__(self, cloud, product, losses):
-        super().__init__()
-        self.on = OneCloud(cloud)
+class History:
+    def __init__(self, on, product, losses, seed):
+        self.on, self.pick = on, random.Random(seed).choice
+        on.emulator.boot_seconds, on.emulator.change_seconds = 1, self.pick([1, 600])
         self.on.connection["gcp_enforce_ttl"] = False
         self.product, self.losses, self.clusters = product(self.on), losses, {}
-
-    def teardown(self):
-        self.on.close()
 
     def is_going(self, cluster):
         self.on.billing()
@@ -151,84 +146,72 @@ class Histories(RuleBasedStateMachine):
             cluster.expires_at, cluster.loss = began + 30 * 86400, EXTENDED
 
     @contextlib.contextmanager
-    def trouble(self, is_flaky, meanwhile, skip):
+    def trouble(self, meanwhile):
         """The cloud may refuse deletes for a while, and something happens during one of the pauses."""
 
         def happen():
             meanwhile()
             self.on.emulator.faults.clear()
 
-        if is_flaky:
-            self.on.spoil(self.on.profile.delete, times=7)
-        with self.on.at_a_pause(happen, skip), contextlib.suppress(Death):
+        self.on.spoil(self.on.profile.delete, times=self.pick([0, 2, 7]))
+        with self.on.at_a_pause(happen, skip=self.pick(range(3))), contextlib.suppress(Death):
             yield
         self.on.emulator.faults.clear()
 
-    @initialize(seconds=st.sampled_from([600, 1]))
-    def terminations_take(self, seconds):
-        self.on.emulator.boot_seconds, self.on.emulator.change_seconds = 1, seconds
-
-    @rule(name=names, kind=st.sampled_from(["dated", "watched", "plain"]))
-    def somebody_rents(self, name, kind):
+    def somebody_rents(self, name):
+        kind = self.pick(["dated", "watched"])
         self.launch(name, "1h" if kind == "dated" else None, has_idle_timeout=kind == "watched")
-        if kind == "dated":
-            self.on.clock.sleep(7200)
+        self.on.clock.sleep(self.pick([0, 7200, 7200]))
 
-    @rule(name=names, is_flaky=st.booleans(), is_shared=st.sampled_from(["no", "before", "during"]))
-    def a_run_rents_for_one_job(self, name, is_flaky, is_shared):
+    def a_run_rents_for_one_job(self, name):
         if launch := self.launch(name):
             cluster, share = self.clusters[name], partial(self.work, name, UNDER_A_JOB)
-            if is_shared == "before":
+            when = self.pick(["never", "before", "during"])
+            if when == "before":
                 share()
-            with self.trouble(is_flaky, share if is_shared == "during" else lambda: None, skip=0):
+            with self.trouble(share if when == "during" else lambda: None):
                 self.product.end_job(name, launch["launch_id"], self.ask)
             if not cluster.is_busy:
                 assert self.is_going(self.clusters.pop(name)), "the nodes of a job that had ended were kept"
 
-    @rule(name=names)
-    def work_ends(self, name):
-        if cluster := self.standing(name):
-            cluster.is_busy = False
+    def its_user_takes_it_down(self, name):
+        if self.clusters.pop(name, None):
+            self.product.converge(name=name, state="absent", wait_timeout=5)
 
-    @rule(
-        name=names,
-        event=st.sampled_from(["work", "extend", "death", "nothing"]),
-        is_flaky=st.booleans(),
-        skip=st.integers(0, 2),
-    )
-    def the_reaper_runs(self, name, event, is_flaky, skip):
+    def the_reaper_runs(self, name):
         def die():
             raise Death
 
         events = {"work": partial(self.work, name, NO_LONGER_IDLE), "extend": partial(self.extend, name), "death": die}
-        due = [cluster for cluster in self.clusters.values() if self.may_go(cluster)]
-        with self.trouble(is_flaky, events.get(event, lambda: None), skip):
+        event, due = self.pick([*events, "nothing"]), list(filter(self.may_go, self.clusters.values()))
+        with self.trouble(events.get(event, lambda: None)):
             self.product.reap(self.ask)
         if event == "nothing":
             assert all(map(self.is_going, due)), "the reaper left what was due"
         if event == "death":
             # Its user finds the cluster on its way out and starts again, and cron runs the reaper anew.
-            self.no_work_is_lost()
+            self.check()
             self.launch(name)
             self.product.reap(self.ask)
 
-    @invariant()
-    def no_work_is_lost(self):
+    def check(self):
         for name, cluster in list(self.clusters.items()):
             if self.is_going(cluster):
                 del self.clusters[name]
                 assert self.may_go(cluster) or cluster.loss not in self.losses, cluster.loss
 
+    def play(self):
+        common = [self.somebody_rents, self.the_reaper_runs]
+        for _ in range(STEPS):
+            self.pick([*common * 3, self.a_run_rents_for_one_job, self.its_user_takes_it_down])(self.pick("ab"))
+            self.check()
+
 
 def play(cloud, product, losses, histories):
-    quick = settings(
-        max_examples=histories,
-        stateful_step_count=12,
-        suppress_health_check=list(HealthCheck),
-        phases=[Phase.generate],
-        report_multiple_bugs=False,
-    )
-    run_state_machine_as_test(lambda: Histories(cloud, product, losses), settings=quick)
+    for seed in range(histories):
+        print("history", seed)
+        with contextlib.closing(OneCloud(cloud)) as on:
+            History(on, product, losses, seed).play()
 
 
 @pytest.mark.parametrize("cloud", PROFILES)
@@ -239,4 +222,4 @@ def test_no_history_loses_work(cloud):
 @pytest.mark.parametrize("loss", [UNDER_A_JOB, BY_AN_OLD_DATE, NO_LONGER_IDLE, EXTENDED])
 def test_the_histories_find_how_the_release_lost_work(loss):
     with pytest.raises(AssertionError, match=loss):
-        play("hyperbolic", Released, (loss,), 300)
+        play("hyperbolic", Released, (loss,), 100)

@@ -36,7 +36,7 @@ def test_a_cluster_that_loses_its_last_worker_is_degraded_and_refilled(cloud, op
             assert len(on.succeed()["created"]) == 1
             assert not on.succeed()["changed"]
         on.down(workers_only=True)
-        assert (shape(on), on.succeed()["changed"]) == (("up", 1, 1), False)
+        assert (shape(on), on.succeed()["created"]) == (("up", 1, 1), [])
 
 
 @only_on(REMEMBERING)

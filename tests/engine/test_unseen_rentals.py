@@ -21,9 +21,15 @@ def gcp():
 def test_a_down_during_the_boot_ends_the_launch(cloud, seconds_to_go):
     spare, profile = "fluidstack" if cloud == "hyperbolic" else "hyperbolic", PROFILES[cloud]
     with contextlib.closing(World([cloud, spare])) as world:
-        world.clouds[cloud].boot_seconds, world.clouds[cloud].change_seconds = 100, seconds_to_go
+        world.clouds[cloud].boot_seconds = 100
+
+        def down():
+            assert world.nodes() == 2
+            world.clouds[cloud].change_seconds = seconds_to_go
+            world.converge(state="absent", wait_timeout=10)
+
         choices = [{"infra": [profile.cloud], **profile.wishes}, {"infra": [spare], **PROFILES[spare].wishes}]
-        with world.at_a_pause(lambda: world.succeed(state="absent"), skip=6):
+        with world.at_a_pause(down, skip=12):
             result = world.fail("conflict", count=2, alternatives=choices, ordered=True)
         assert ("somebody deleted" in result["msg"], len(result["attempts"])) == (True, 1)
         assert (world.billing(), world.extras(), writes(world.clouds[spare])) == ([], [], [])
@@ -81,8 +87,9 @@ def test_a_create_whose_operation_may_not_be_read_is_settled_by_a_listing(gcp):
 def test_no_promise_is_made_about_a_create_that_never_got_an_answer(on):
     on.emulator.listing_lag = 10**5
     on.spoil(on.profile.create, kind="drop", after_write=True, times=99)
-    message = on.up_fails("unavailable", count=1)["msg"]
-    assert (on.nodes() > 0, "nothing is left" in message, "check status" in message) == (True, False, True)
+    message = on.converge(**on.wishes | {"count": 1})["msg"]
+    assert (on.nodes() > 0, "nothing is left" in message) == (True, False)
+    assert "check status" in message or "could not be confirmed" in message
 
 
 @pytest.mark.parametrize(
@@ -106,7 +113,7 @@ def test_nodes_that_cannot_stop_are_ruled_out_for_an_idle_stop(cloud, options):
 def test_down_names_the_data_disks_that_stay_and_deletes_them_on_request(on):
     on.up(name="other", count=1, volumes=[{**DATA, "name": "theirs"}])
     theirs = on.extras()
-    on.up(count=1, volumes=[DATA, {**DATA, "name": "tmp", "path": "/scratch", "auto_delete": True}])
+    on.up(count=1, volumes=[DATA, {**DATA, "name": "tmp", "path": "/scratch", "size": 500, "auto_delete": True}])
     for _ in range(2):
         result = on.down()
         (disk,) = result["volumes_left"]

@@ -13,16 +13,9 @@ from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
 from world import World
 
 SECRETS = [
-    ".ssh/id_ed25519",
-    ".oci/sessions/a/token",
-    ".hyperbolic/api_key",
-    ".fluidstack/token",
-    ".config/cudo/cudo.yml",
+    *(".ssh/id_ed25519", ".oci/sessions/a/token", ".hyperbolic/api_key", ".fluidstack/token", ".config/cudo/cudo.yml"),
     ".config/gcloud/application_default_credentials.json",
-    "keys/oci.pem",
-    "keys/gcp.json",
-    "keys/team.pem",
-    "dotfiles/id_rsa",
+    *("keys/oci.pem", "keys/gcp.json", "keys/team.pem", "dotfiles/id_rsa"),
 ]
 
 
