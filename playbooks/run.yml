@@ -72,8 +72,9 @@
       ansible.builtin.meta: end_host
       when: inventory_hostname == 'localhost'
 
+    # Not an import, whose skipped task would overwrite the login of the play before.
     - name: Log in
-      ansible.builtin.import_role:
+      ansible.builtin.include_role:
         name: gpufleet.cloud.cluster
         tasks_from: await_ssh
       when: hostvars['localhost']._run_plan.action == 'run' and not hostvars['localhost']._run_plan.launch

@@ -60,7 +60,7 @@ class ActionModule(Step):
         rank = self.call("job_collect", request)
         if "state" not in rank:
             return False
-        self.result.update({key: rank[key] for key in ("rank", "rc", "log")})
+        self.result.update(rank=rank["rank"], rc=rank["exit_status"], log=rank["log"])
         self.result.update(stdout="\n".join(rank["lines"]), stdout_lines=rank["lines"])
         if state == "unknown" and rank["state"] not in LIVE_STATES:
             self.result["state"] = rank["state"]

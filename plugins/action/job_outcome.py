@@ -70,5 +70,6 @@ def _reason(job: Json, hosts: Sequence[Json], taking_part: Sequence[Json], *, fe
         "may_be_running": job["state"] in ("unknown", *LIVE_STATES),
         "unfetched": unfetched if fetches and job["state"] != "not_started" else [],
         "unmatched": nowhere,
+        "was_reached": bool(heads) or job["state"] != "not_started",
         "logins": {host["gpufleet_id"]: login(host, host["_cluster_login"]["ssh_command"]) for host in heads},
     }

@@ -67,7 +67,11 @@ def read_reason(params: Mapping[str, Any]) -> Reason:
         return reasons.Idle(ask, "stop" if params["state"] == "stopped" else "down")
     ask = partial(remote.ask_each, facts["logins"], lambda login, node: remote.call(login, store.running_jobs, node))
     return reasons.JobEnded(
-        ask if facts["logins"] else None, launch_id, facts["may_be_running"], facts["unfetched"], facts["unmatched"]
+        ask if facts["was_reached"] else None,
+        launch_id,
+        facts["may_be_running"],
+        facts["unfetched"],
+        facts["unmatched"],
     )
 
 

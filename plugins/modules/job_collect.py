@@ -73,7 +73,7 @@ def work(machine: Machine) -> dict[str, Any]:
     return {
         "state": record["state"],
         "rank": record["rank"],
-        "rc": record["rc"],
+        "exit_status": record["rc"],
         "lines": last_lines(job.log, request["lines"]),
         "log": str(job.log),
     }

@@ -8,6 +8,8 @@ import tools
 from shell import ROOT, open_shell, published, readme_commands
 
 BRIEF = {"ANSIBLE_STDOUT_CALLBACK": "gpufleet.cloud.brief"}
+# 2.16 gives it for the task with which it checks any role's arguments.
+CORES_OWN_WARNING = r"\[DEPRECATION WARNING\]: Using a mapping for `action` is deprecated"
 PUBLIC_IMPORTS = {
     "ansible.errors",
     "ansible.module_utils.basic",
@@ -31,7 +33,8 @@ def on_core(request, monkeypatch):
 
         def strictly(*command, **options):
             output = run(*command, **options)
-            assert not re.search(r"DEPRECATION|[Dd]eprecated|result key", output), output
+            warnings = re.sub(CORES_OWN_WARNING, "", output) if core == "oldest" else output
+            assert not re.search(r"DEPRECATION|[Dd]eprecated|result key", warnings), output
             return output
 
         shell.run = strictly
@@ -97,7 +100,7 @@ def internals(source):
     found |= {
         alias.name for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names if alias.name[0] == "_"
     }
-    return found | {node.attr for node in private} - own - DOCUMENTED - {"_exit"}
+    return found | {node.attr for node in private} - own - DOCUMENTED - {"_exit", "_replace"}
 
 
 def test_only_compat_uses_the_internals_of_ansible_core():
