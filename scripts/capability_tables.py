@@ -43,6 +43,7 @@ ROWS: dict[str, Callable[[Capabilities], object]] = {
 }
 DETAILS: dict[str, Callable[[Capabilities], object]] = {
     "Expiry can move": lambda can: can.rewritable_marks,
+    "Remembers its size": lambda can: can.remembers_size,
     "Stopped nodes bill": lambda can: can.stopped_billing.value.capitalize() if can.stop else "-",
     "Choice of `image`": lambda can: can.images,
     "The `image` module": lambda can: can.makes_images,

@@ -18,6 +18,7 @@ CACHE = ROOT / ".cache/tools"
 ANSIBLE_WITH_AWX = "ansible==13.8.0"
 # Its other dependencies come from the development environment, whose ansible-lint is newer than it asks for.
 GALAXY_IMPORTER = ("galaxy-importer==0.4.44", "markdown==3.11.4", "nh3==0.3.8", "semantic-version==2.10.0")
+PYTHON_OF_NEWEST_CORE = (3, 13)
 PYTHONS_OF_CORE_2_16 = ((3, 10), (3, 11), (3, 12))
 
 
@@ -93,13 +94,23 @@ def pythons():
     return found
 
 
+def _newest_python():
+    """With an older one, pip would quietly take an older ansible-core."""
+    if max(pythons()) >= PYTHON_OF_NEWEST_CORE:
+        return pythons()[max(pythons())]
+    wanted = "python={}.{}".format(*PYTHON_OF_NEWEST_CORE)
+    assert shutil.which("micromamba"), f"the newest ansible-core needs {wanted}: install it, or micromamba"
+    create = ("micromamba", "create", "--yes", "--channel", "conda-forge", wanted, "--prefix")
+    return once("python", wanted, lambda folder: install(*create, folder / "env")) / "env/bin/python"
+
+
 def ansible_core(which):
     """The bin folder of an environment with the run-time packages and the `oldest` or `newest` ansible-core.
 
     None if no Python at hand can run the oldest.
     """
     if which == "newest":
-        python, core = pythons()[max(pythons())], "ansible-core"
+        python, core = _newest_python(), "ansible-core"
     else:
         python, core = next(filter(None, map(pythons().get, PYTHONS_OF_CORE_2_16)), None), "ansible-core==2.16.*"
     if not python:

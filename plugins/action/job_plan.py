@@ -29,7 +29,9 @@ class ActionModule(Step, connects=False):
         return {**result, "failed": True, "msg": problem} if problem else result
 
     def act(self) -> None:
-        self.refuse_misspellings(misspellings.with_prefix("job_", "cluster_"))
+        # The other cluster_ variables are checked if there is a launch. These decide whether there is one.
+        deciding = ("name", *HARDWARE) if self.settings.down_after else ("name",)
+        self.refuse_misspellings([*misspellings.with_prefix("job_"), *(f"cluster_{name}" for name in deciding)])
         options = self.variables("cluster_", {"name", "count", *HARDWARE, *resources.OPTION_OF.values()})
         if "name" not in options:
             raise invalid("cluster_name is not set", "Name the cluster that runs the job, or is rented for it.")
