@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import select
-import sys
 import threading
+
+STDOUT = 1
 
 
 def end_with_reader() -> None:
@@ -13,7 +14,7 @@ def end_with_reader() -> None:
 
     def watch() -> None:
         poller = select.poll()
-        poller.register(sys.stdout.fileno(), select.POLLHUP)
+        poller.register(STDOUT, select.POLLHUP)
         if any(events & (select.POLLERR | select.POLLHUP) for __, events in poller.poll()):
             os._exit(1)
 

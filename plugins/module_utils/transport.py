@@ -96,12 +96,11 @@ _writes: ContextVar[Writes | None] = ContextVar("writes", default=None)
 
 
 @contextlib.contextmanager
-def watch_writes(before_resend: Callable[[], None] = lambda: None) -> Iterator[Writes]:
+def watch_writes(writes: Writes) -> Iterator[None]:
     """Covers the requests of this thread. If `before_resend` raises, the write is not sent again."""
-    writes = Writes(before_resend)
     token = _writes.set(writes)
     try:
-        yield writes
+        yield
     finally:
         _writes.reset(token)
 
@@ -237,7 +236,7 @@ class Transport:
                     problem, next_step = f"could not {action}: {fault}", _NEXT_STEPS[Kind.UNAVAILABLE]
                     raise error(Kind.UNAVAILABLE, problem, next_step, cloud=self._api.cloud) from None
             self._clock.sleep(wait)
-            with watch_writes():  # Its own requests, for a token say, are not the ones that are watched.
+            with watch_writes(Writes()):  # Its own requests, for a token say, are not the ones that are watched.
                 writes.before_resend()
 
     def _try_once(self, action: str, request: requests.Request, read: Callable[[Any, Headers], T]) -> T:

@@ -73,7 +73,7 @@ class Guard:
 
         self.confirm()
         self._progress.tried.add(cloud_id)
-        with transport.watch_writes(before_resend=confirm_anew):
+        with transport.watch_writes(transport.Writes(before_resend=confirm_anew)):
             result = write()
         self._progress.accepted.add(cloud_id)
         return result

@@ -74,8 +74,9 @@ class Ledger:
             self._unnamed.update(firsts)
             self._sends.update({rank: self._sends.get(rank, 0) + 1 for rank in firsts})
         expected = {rank: self._order.pending_unit("", rank) for rank in firsts}
+        writes = transport.Writes()
         try:
-            with transport.watch_writes() as writes:
+            with transport.watch_writes(writes):
                 receipt = self._driver.create(replace(self._order, ranks=ranks))
         except OutcomeUnknownError as error:
             self._last_loss = error
