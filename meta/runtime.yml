@@ -3,7 +3,7 @@ requires_ansible: ">=2.16.0"
 action_groups:
   all:
     - account_info
-    - auto_teardown
+    - internal.auto_teardown
     - cluster
     - cluster_info
     - cudo_instances
@@ -13,12 +13,12 @@ action_groups:
     - image
     - oci_instances
     - offer_info
-    - reap_clouds
+    - internal.reap_clouds
 plugin_routing:
   modules:
     account_info:
       action_plugin: gpufleet.cloud.controller
-    auto_teardown:
+    internal.auto_teardown:
       action_plugin: gpufleet.cloud.controller
     cluster:
       action_plugin: gpufleet.cloud.controller
@@ -38,5 +38,5 @@ plugin_routing:
       action_plugin: gpufleet.cloud.controller
     offer_info:
       action_plugin: gpufleet.cloud.controller
-    reap_clouds:
+    internal.reap_clouds:
       action_plugin: gpufleet.cloud.controller

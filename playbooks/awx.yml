@@ -5,7 +5,7 @@
   become: false
   tasks:
     - name: Apply the objects with awx.awx
-      gpufleet.cloud.awx_apply:
+      gpufleet.cloud.internal.awx_apply:
         objects: "{{ awx_objects | default('', true) or playbook_dir ~ '/../extensions/awx/objects.yml' }}"
         clouds: "{{ awx_clouds | default(none) }}"
         organization: "{{ awx_organization | default(none) }}"

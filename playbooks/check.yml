@@ -11,7 +11,7 @@
       register: _check_found
 
     - name: Show the accounts
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         kind: accounts
         result: "{{ _check_found }}"
 

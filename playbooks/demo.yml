@@ -15,7 +15,7 @@
         _demo_has_ray: "{{ lookup('ansible.builtin.env', 'GPUFLEET_SANDBOX_NODES') == 'full' }}"
 
     - name: Say what is real
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         lines:
           - >-
             The clouds and the GPUs are emulated, and nothing is billed.
@@ -35,7 +35,7 @@
   gather_facts: false
   tasks:
     - name: Print a heading
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         lines: ["", "== Up: the cheapest offer first, and all nodes or none"]
 
 - name: Rent the cluster
@@ -60,7 +60,7 @@
       register: _demo_graph
 
     - name: Print the graph
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         lines: "{{ ['', '== Inventory'] + _demo_graph.stdout_lines + ['', '== A task on each node'] }}"
 
 - name: Run the job
@@ -77,7 +77,7 @@
   gather_facts: false
   tasks:
     - name: Print a heading
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         lines: ["", "== Down"]
 
 - name: Give the cluster back
@@ -99,5 +99,5 @@
       failed_when: _demo_ledger.json != []
 
     - name: Print the verdict
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         lines: ["The clouds' own ledgers agree: {{ _demo_ledger.json | length }} machines are billing."]

@@ -13,7 +13,7 @@
         _cluster_state: absent
 
     - name: Remove the cluster's ssh config
-      gpufleet.cloud.ssh_config:
+      gpufleet.cloud.internal.ssh_config:
         cluster: "{{ cluster_result.cluster.name }}"
         hosts: []
       when: cluster_result.cluster.state == 'absent'

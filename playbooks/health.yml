@@ -5,7 +5,7 @@
   become: false
   tasks:
     - name: Look for hosts in the inventory that were not rented
-      gpufleet.cloud.health_roster:
+      gpufleet.cloud.internal.health_roster:
       register: _health_own
 
     - name: Look for the cluster in the clouds
@@ -17,12 +17,12 @@
             tasks_from: list
 
         - name: List its nodes
-          gpufleet.cloud.health_roster:
+          gpufleet.cloud.internal.health_roster:
             clusters: "{{ _cluster_listing.clusters }}"
           register: _health_rented
 
         - name: Add those that are running
-          gpufleet.cloud.add_node:
+          gpufleet.cloud.internal.add_node:
             host: "{{ item }}"
           loop: "{{ _health_rented.hosts | default([]) }}"
           loop_control:
@@ -42,7 +42,7 @@
   strategy: ansible.builtin.linear
   tasks:
     - name: Check GPUs, the driver, disks and the clock
-      gpufleet.cloud.health_step:
+      gpufleet.cloud.internal.health_step:
         step: vitals
       register: _health_vitals
       # A dead GPU can hang nvidia-smi for good.
@@ -50,7 +50,7 @@
       ignore_errors: true
 
     - name: Reach every peer, and ask the engine
-      gpufleet.cloud.health_step:
+      gpufleet.cloud.internal.health_step:
         step: peers
         roster: "{{ hostvars['localhost']._health_roster }}"
       register: _health_peers
@@ -58,13 +58,13 @@
       ignore_errors: true
 
     - name: Start an all-reduce
-      gpufleet.cloud.health_step:
+      gpufleet.cloud.internal.health_step:
         step: start
         roster: "{{ hostvars['localhost']._health_roster }}"
       register: _health_start
 
     - name: Wait for the all-reduce
-      gpufleet.cloud.health_step:
+      gpufleet.cloud.internal.health_step:
         step: collect
         roster: "{{ hostvars['localhost']._health_roster }}"
       register: _health_collect
@@ -75,7 +75,7 @@
   become: false
   tasks:
     - name: Name the bad nodes
-      gpufleet.cloud.health_verdict:
+      gpufleet.cloud.internal.health_verdict:
         roster: "{{ _health_roster }}"
       register: _health_verdict
 

@@ -11,7 +11,7 @@
       register: _offers_found
 
     - name: Show the offers
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         kind: offers
         result: "{{ _offers_found }}"
         limit: "{{ offers_limit | default(20) }}"

@@ -5,19 +5,19 @@
   become: false
   tasks:
     - name: Remove expired clusters and leftovers
-      gpufleet.cloud.reap_clouds:
+      gpufleet.cloud.internal.reap_clouds:
       vars:
         _cluster_fixed_options: []
       register: _reap_found
 
     - name: Choose the nodes to ask about idleness
-      gpufleet.cloud.reap_step:
+      gpufleet.cloud.internal.reap_step:
         step: hosts
         clusters: "{{ _reap_found.clusters }}"
       register: _reap_nodes
 
     - name: Add them
-      gpufleet.cloud.add_node:
+      gpufleet.cloud.internal.add_node:
         host: "{{ item }}"
       loop: "{{ _reap_nodes.hosts }}"
       loop_control:
@@ -34,7 +34,7 @@
   tasks:
     # A node that gives no answer keeps its cluster, and the report says so.
     - name: Read the idle probe
-      gpufleet.cloud.node_idle:
+      gpufleet.cloud.internal.node_idle:
       register: _reap_answer
       ignore_unreachable: true
       failed_when: false
@@ -46,14 +46,14 @@
   become: false
   tasks:
     - name: Judge each cluster
-      gpufleet.cloud.reap_step:
+      gpufleet.cloud.internal.reap_step:
         step: verdicts
         clusters: "{{ _reap_nodes.clusters }}"
       register: _reap_verdicts
 
     # Each is asked again just before its turn. One failure must not spare the others. The last task fails the run.
     - name: Stop or remove the idle ones
-      gpufleet.cloud.auto_teardown:
+      gpufleet.cloud.internal.auto_teardown:
         name: "{{ item.name }}"
         clouds: ["{{ item.cloud }}"]
         state: "{{ item.state }}"
@@ -67,7 +67,7 @@
       ignore_errors: true
 
     - name: Sum up
-      gpufleet.cloud.reap_step:
+      gpufleet.cloud.internal.reap_step:
         step: outcome
         found: "{{ _reap_found }}"
         verdicts: "{{ _reap_verdicts }}"
@@ -75,7 +75,7 @@
       register: _reap_summary
 
     - name: Show the outcome
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         kind: reaped
         outcome: "{{ _reap_summary.outcome }}"
         planned: "{{ ansible_check_mode }}"

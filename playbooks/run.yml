@@ -15,7 +15,7 @@
     - name: Get the cluster
       block:
         - name: Check the job before anything is rented
-          gpufleet.cloud.job_plan:
+          gpufleet.cloud.internal.job_plan:
           register: _run_plan
 
         - name: Bring the cluster up

@@ -10,7 +10,7 @@
         tasks_from: list
 
     - name: Show the clusters
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         kind: status
         listing: "{{ _cluster_listing }}"
 

@@ -21,7 +21,7 @@
 
       rescue:
         - name: Say that the cluster still bills # noqa: run-once[task]
-          gpufleet.cloud.report:
+          gpufleet.cloud.internal.report:
             kind: unfinished
             cluster: "{{ _up_cluster }}"
           run_once: true

@@ -10,12 +10,16 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import Clock
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import listing, operations
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.reaping import Reaper
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_guards, parse_lifecycle, parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import Clock
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import listing, operations
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.reaping import Reaper
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run import Run
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import (
+    parse_guards,
+    parse_lifecycle,
+    parse_wishes,
+)
 from gpufleet_sandbox.clouds import start_emulator
 from gpufleet_sandbox.clouds.server import Fault
 from gpufleet_sandbox.nodes.base import Nodes

@@ -15,7 +15,7 @@
     - _up_wishes.needs_root or hostvars['localhost']._node_check.needs_root or gpufleet_volumes is truthy
 
 - name: Say that a node without root stays as it is
-  gpufleet.cloud.report:
+  gpufleet.cloud.internal.report:
     lines: ["{{ inventory_hostname }} has no passwordless sudo, so it gets no firewall, no mesh and no checks."]
   when: not _cluster_login.has_root
 
@@ -50,7 +50,7 @@
   when: "'slurm' in _up_layers.engines"
 
 - name: Show how to use the cluster
-  gpufleet.cloud.report:
+  gpufleet.cloud.internal.report:
     kind: up
     cluster: "{{ _up_cluster }}"
     hosts: "{{ hostvars['localhost']._cluster_selection.hosts }}"

@@ -1,7 +1,7 @@
 ---
 # For localhost. _up_default_engine replaces Ray as the engine of a cluster that has none yet.
 - name: Check the settings before anything is rented
-  gpufleet.cloud.up_settings:
+  gpufleet.cloud.internal.up_settings:
   register: _up_settings
 
 - name: Check the node role's settings too
@@ -36,14 +36,14 @@
       when: cluster_result.launch_id is defined
 
 - name: Write the ssh config
-  gpufleet.cloud.ssh_config:
+  gpufleet.cloud.internal.ssh_config:
     cluster: "{{ cluster_result.cluster.name }}"
     hosts: "{{ _cluster_selection.hosts }}"
   register: _up_ssh_config
   when: _cluster_selection.hosts is truthy
 
 - name: Show the plan
-  gpufleet.cloud.report:
+  gpufleet.cloud.internal.report:
     kind: outcome
     result: "{{ cluster_result }}"
     planned: true

@@ -5,7 +5,7 @@
     _run_hosts: "{{ groups[_run_group] | default([]) }}"
   block:
     - name: Sum the job up
-      gpufleet.cloud.job_outcome:
+      gpufleet.cloud.internal.job_outcome:
         plan: "{{ _run_plan }}"
         launch: "{{ _run_launch }}"
         hosts: "{{ _run_hosts }}"
@@ -13,7 +13,7 @@
       register: _run_outcome
 
     - name: Delete what this run rented, unless work would be lost
-      gpufleet.cloud.auto_teardown:
+      gpufleet.cloud.internal.auto_teardown:
         name: ""
         only_launch: "{{ _run_launch.launch_id }}"
         reason: "{{ _run_outcome.reason }}"
@@ -24,7 +24,7 @@
 
   always:
     - name: Say what became of the cluster
-      gpufleet.cloud.job_farewell:
+      gpufleet.cloud.internal.job_farewell:
         name: "{{ cluster_name | default('') | trim }}"
         outcome: "{{ _run_outcome }}"
         launch: "{{ _run_launch }}"

@@ -5,7 +5,7 @@
     tasks_from: list
 
 - name: Work out what the job needs
-  gpufleet.cloud.job_plan:
+  gpufleet.cloud.internal.job_plan:
     clusters: "{{ _cluster_listing.clusters }}"
   register: _run_needs
 

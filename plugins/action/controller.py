@@ -13,12 +13,13 @@ from typing import Any
 from ansible.errors import AnsibleUndefinedVariable
 from ansible.utils.display import Display
 
-from ..module_utils import progress, settings
-from ..module_utils.node import idle
-from ..module_utils.options import argument_spec
+from ..module_utils.entry import progress
+from ..module_utils.entry.options import argument_spec
+from ..module_utils.node.idle import idle
+from ..module_utils.spec import settings
 from ..plugin_utils.action import Action
 from ..plugin_utils.compat import ModuleAction
-from ..plugin_utils.login_key import public_half
+from ..plugin_utils.inventory.login_key import public_half
 
 # The cluster role sets this variable on its tasks. Every option not listed in it then comes from `cluster_<option>`.
 FIXED_OPTIONS = "_cluster_fixed_options"
@@ -47,12 +48,12 @@ class ActionModule(Action, ModuleAction):
         if self.is_async or self.becomes or not settings.switch({}, "run_in_place", default=True):
             return self.run_own_module()
         self.add_to_environment({"_GPUFLEET_COLLECTIONS": str(COLLECTIONS), "_GPUFLEET_MODULE": self.module_name})
-        return self.run_own_module(stand_in="gpufleet.cloud.run_in_place")
+        return self.run_own_module(stand_in="gpufleet.cloud.internal.run_in_place")
 
     def _take_options_from_variables(self) -> None:
         options = argument_spec(self.module_name).keys() - set(self.task_vars[FIXED_OPTIONS])
         is_renting = self.args.get("state") == "present"
-        if self.module_name != "auto_teardown":
+        if self.module_name != "internal.auto_teardown":
             is_teardown = self.args.get("state") in ("absent", "stopped")
             checked = options & TEARDOWN_GUARDS if is_teardown else options
             self.refuse_misspellings(f"cluster_{name}" for name in checked if not self.args.get(name))

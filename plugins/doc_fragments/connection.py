@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from ..module_utils.clouds.registry import CLOUDS
+from ..module_utils.entry.registry import CLOUDS
 
 
 def _options_of(cloud: str) -> str:

@@ -68,13 +68,13 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
-from ..module_utils import values
-from ..module_utils.clock import Clock
-from ..module_utils.clouds import registry
-from ..module_utils.engine.listing import list_clusters
-from ..module_utils.errors import FleetError
-from ..plugin_utils import hosts
-from ..plugin_utils.text import as_data
+from ..module_utils.base import values
+from ..module_utils.base.clock import Clock
+from ..module_utils.base.errors import FleetError
+from ..module_utils.entry import registry
+from ..module_utils.reconciler.listing import list_clusters
+from ..plugin_utils.inventory import hosts
+from ..plugin_utils.inventory.text import as_data
 
 ALWAYS_PRESENT_GROUPS = ("gpufleet", "head", "worker")
 MAX_HOSTS_IN_WARNING = 10

@@ -21,7 +21,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils.members import cluster_members
+from ..plugin_utils.inventory.members import cluster_members
 
 
 class LookupModule(LookupBase):

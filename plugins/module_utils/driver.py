@@ -9,11 +9,11 @@ from enum import Enum
 from functools import cached_property
 from typing import NoReturn
 
-from .errors import FleetError
-from .marks import Mark
-from .model import Host, Image, Offer, Place, Resource, State, Unit
-from .request import Request
-from .volumes import DISK_TIERS
+from .base.errors import FleetError
+from .model.cluster import Host, Image, Offer, Place, Resource, State, Unit
+from .model.marks import Mark
+from .model.volumes import DISK_TIERS
+from .spec.request import Request
 
 # A write that the cloud finishes later. It answers whether it is done, and raises FleetError if it failed.
 Operation = Callable[[], bool]

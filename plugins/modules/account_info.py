@@ -63,11 +63,11 @@ accounts:
 
 from typing import Any
 
-from ..module_utils import values
-from ..module_utils.clouds import registry
-from ..module_utils.engine.accounts import describe_accounts, expiry_warnings
-from ..module_utils.module import Call, run_module
-from ..module_utils.request import parse_guards
+from ..module_utils.base import values
+from ..module_utils.entry import registry
+from ..module_utils.entry.module import Call, run_module
+from ..module_utils.reconciler.accounts import describe_accounts, expiry_warnings
+from ..module_utils.spec.request import parse_guards
 
 
 def check_credentials(call: Call) -> dict[str, Any]:

@@ -131,7 +131,7 @@ error_kind:
   type: str
 """
 
-from ..module_utils.module import run_lifecycle
+from ..module_utils.entry.module import run_lifecycle
 
 
 def main() -> None:

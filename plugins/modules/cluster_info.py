@@ -48,8 +48,8 @@ leftovers:
 
 from typing import Any
 
-from ..module_utils.engine.listing import describe
-from ..module_utils.module import Call, run_module
+from ..module_utils.entry.module import Call, run_module
+from ..module_utils.reconciler.listing import describe
 
 
 def list_clusters(call: Call) -> dict[str, Any]:

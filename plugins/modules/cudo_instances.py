@@ -55,7 +55,7 @@ cluster:
   type: dict
 """
 
-from ..module_utils.module import run_lifecycle
+from ..module_utils.entry.module import run_lifecycle
 
 
 def main() -> None:

@@ -62,7 +62,7 @@ cluster:
   type: dict
 """
 
-from ..module_utils.module import run_lifecycle
+from ..module_utils.entry.module import run_lifecycle
 
 
 def main() -> None:

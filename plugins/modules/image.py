@@ -94,13 +94,14 @@ actions:
 from dataclasses import replace
 from typing import Any
 
-from ..module_utils import progress, values
-from ..module_utils.engine import images, operations, view
-from ..module_utils.engine.run import Run
-from ..module_utils.engine.survey import check_accounts
-from ..module_utils.errors import FleetError, invalid
-from ..module_utils.module import Call, run_module
-from ..module_utils.request import parse_guards
+from ..module_utils.base import values
+from ..module_utils.base.errors import FleetError, invalid
+from ..module_utils.entry import progress
+from ..module_utils.entry.module import Call, run_module
+from ..module_utils.reconciler import images, operations, view
+from ..module_utils.reconciler.run import Run
+from ..module_utils.reconciler.survey import check_accounts
+from ..module_utils.spec.request import parse_guards
 
 MAX_NAME_LENGTH = 63
 

@@ -52,9 +52,9 @@ ruled_out:
 
 from typing import Any
 
-from ..module_utils.engine.listing import list_offers
-from ..module_utils.module import Call, run_module
-from ..module_utils.request import parse_wishes
+from ..module_utils.entry.module import Call, run_module
+from ..module_utils.reconciler.listing import list_offers
+from ..module_utils.spec.request import parse_wishes
 
 
 def find_offers(call: Call) -> dict[str, Any]:

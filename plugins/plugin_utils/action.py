@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..module_utils.errors import FleetError
-from ..module_utils.values import is_blank
+from ..module_utils.base.errors import FleetError
+from ..module_utils.base.values import is_blank
 from . import misspellings
 from .compat import CoreAction
 

@@ -173,7 +173,8 @@ class ModuleAction(CoreAction, NormalAction):  # type: ignore[misc]
 
     @property
     def module_name(self) -> str:
-        return str(self._task.action).rpartition(".")[2]
+        """Below the collection, as in `internal.reap_clouds`."""
+        return str(self._task.action).removeprefix("gpufleet.cloud.")
 
     @property
     def is_local(self) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from ..module_utils import values
-from ..module_utils.errors import invalid, printable
-from ..module_utils.options import argument_spec
-from . import hosts
+from ..module_utils.base import values
+from ..module_utils.base.errors import invalid, printable
+from ..module_utils.entry.options import argument_spec
+from .inventory import hosts
 
 OWN_VARIABLES = "gpufleet_own_variables"
 PLAYBOOK_VARIABLES = (

@@ -5,8 +5,8 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.awx.choices import Choices
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.awx.plan import plan
 from awx_site import CLOUDS, PROJECT_URL, apply

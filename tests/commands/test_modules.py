@@ -5,9 +5,9 @@ import venv
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.registry import connection_options
-from ansible_collections.gpufleet.cloud.plugins.module_utils.options import argument_spec
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils import hosts
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry.options import argument_spec
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry.registry import connection_options
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.inventory import hosts
 from shell import ROOT
 from world import writes
 

@@ -34,7 +34,7 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
                 inventory,
                 "all",
                 "-m",
-                "gpufleet.cloud.node_idle",
+                "gpufleet.cloud.internal.node_idle",
                 "-t",
                 yard.home / "answers",
             )

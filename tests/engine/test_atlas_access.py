@@ -4,11 +4,11 @@ import contextlib
 import json
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError, Kind
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.fluidstack import access
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.accounts import describe_accounts
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError, Kind
-from ansible_collections.gpufleet.cloud.plugins.module_utils.transport import Transport
+from ansible_collections.gpufleet.cloud.plugins.module_utils.http.transport import Transport
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.accounts import describe_accounts
 from world import FastClock, OneCloud
 
 CLIENT = {"ATLAS_CLIENT_ID": "id", "ATLAS_CLIENT_SECRET": "secret"}

@@ -1,8 +1,12 @@
 """No work is destroyed on a guess: the reason for a deletion is read again before each try."""
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.reasons import Idle, JobEnded, LaunchFailed
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.deletion.reasons import (
+    Idle,
+    JobEnded,
+    LaunchFailed,
+)
 from profiles import PROFILES, having
 from world import ids, only_on
 

@@ -4,9 +4,9 @@ import contextlib
 import sys
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import gpus
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import accounts
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model import gpus
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import accounts
 from gpufleet_sandbox.clouds import DEFAULT_NAMES
 from profiles import PROFILES
 from world import World, writes

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
 from profiles import PROFILES, having
 from world import ids, only_on, public_key
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from gpufleet_sandbox.clouds.server import Fault
 from profiles.cudo import add_vm
 from world import ids, public_key

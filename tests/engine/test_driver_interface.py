@@ -3,12 +3,19 @@
 from dataclasses import replace
 
 import pytest
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError, Kind
 from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import Capabilities, Driver, Receipt, Step
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import listing, operations
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError, Kind
-from ansible_collections.gpufleet.cloud.plugins.module_utils.model import Hardware, Host, Offer, Place, Resource, State
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_lifecycle
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model.cluster import (
+    Hardware,
+    Host,
+    Offer,
+    Place,
+    Resource,
+    State,
+)
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import listing, operations
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run import Run
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_lifecycle
 from world import FastClock, public_key
 
 

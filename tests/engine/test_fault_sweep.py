@@ -4,9 +4,10 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import transport
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.fluidstack.platform import FluidStackPlatform
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import changes, races
+from ansible_collections.gpufleet.cloud.plugins.module_utils.http import transport
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import changes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.launch import races
 from sweep import FAULTS, Sweep
 
 

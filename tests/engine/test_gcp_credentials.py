@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.accounts import describe_accounts
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.accounts import describe_accounts
 from gcp_world import checked_world
 from world import public_key
 

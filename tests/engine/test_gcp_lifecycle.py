@@ -1,11 +1,11 @@
 """GCP's VMs: inserts, operations, failover, stopping, expiry and images."""
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import images
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import Request
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import images
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run import Run
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import Request
 from gcp_world import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_world, google_error, in_zone, outcomes
 from gpufleet_sandbox.clouds.gcp.wire import Failure
 from world import ids, public_key

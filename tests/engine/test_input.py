@@ -5,10 +5,11 @@ import json
 import subprocess
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import gpus, settings, ssh_keys
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_lifecycle
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model import gpus
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec import settings, ssh_keys
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_lifecycle
 from world import FastClock, public_key
 
 NOW = 1_800_000_000  # 2027-01-15T08:00:00Z

@@ -3,8 +3,10 @@
 import ipaddress
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node import mesh, slurm, slurm_config, stored, wireguard
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import Machine, NodeError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.network import mesh, wireguard
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.slurm import slurm, slurm_config
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system import stored
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import Machine, NodeError
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils import layers
 
 PRIVATE = {"is_public": False, "network": "auto", "private_ip": "10.0.0.1", "engines": [], "mesh_state": None}

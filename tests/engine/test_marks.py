@@ -1,7 +1,7 @@
 """Marks are stored data: the literals here must stay readable for ever."""
 
-from ansible_collections.gpufleet.cloud.plugins.module_utils import marks
-from ansible_collections.gpufleet.cloud.plugins.module_utils.model import Place, State, Unit
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model import marks
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model.cluster import Place, State, Unit
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,9 +1,9 @@
 """Node-side decisions for networks that the sandbox does not have."""
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node import hosts_file
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import NodeError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.network import Address, choose
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.network import hosts_file
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.network.network import Address, choose
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import NodeError
 
 PUBLIC = Address("203.0.113.5", "eno1")
 BOND = Address("192.168.1.5", "bond0")

@@ -5,20 +5,16 @@ import os
 import time
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node import (
-    activity,
-    block_devices,
-    gpus,
-    idle,
-    volume_devices,
-    wishes,
-)
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.activity import Process
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.block_devices import Device
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node import wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle import activity, idle
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle.activity import Process
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import store
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import Machine, NodeError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volume_list import Volume
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system import gpus
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import Machine, NodeError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volumes import block_devices, volume_devices
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volumes.block_devices import Device
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volumes.volume_list import Volume
 
 DISK = {"name": "data", "path": "/data", "devices": ["/dev/sdb"]}
 EXT4 = {"TYPE": "ext4", "USAGE": "filesystem"}

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
 from gpufleet_sandbox.clouds.server import Reply, Service
 from profiles.base import copy_record
 from world import OneCloud, ids

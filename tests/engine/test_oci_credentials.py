@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError, Kind
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.oci import access
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.oci.endpoints import Endpoints
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError, Kind
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
 from gpufleet_sandbox.clouds.oci import auth
 from gpufleet_sandbox.clouds.oci.tenancy import TENANCY
 from world import OneCloud

@@ -3,11 +3,11 @@
 import contextlib
 
 import pytest
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.oci import shapes
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import images
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import Request
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import images
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run import Run
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import Request
 from gpufleet_sandbox.clouds.oci import catalogue
 from gpufleet_sandbox.clouds.oci.tenancy import TENANCY
 from world import OneCloud

@@ -6,9 +6,9 @@ import re
 
 import oci
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import images
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine.run import Run
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import Request
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import images
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run import Run
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import Request
 from gpufleet_sandbox.clouds.oci import catalogue
 from gpufleet_sandbox.clouds.oci.tenancy import TENANCY
 from world import OneCloud, public_key

@@ -4,9 +4,10 @@ import time
 from functools import partial
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import gpus, marks, values, volumes
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base import values
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model import gpus, marks, volumes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_wishes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

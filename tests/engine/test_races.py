@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import marks
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model import marks
 from world import CLOUDS, CREATE, DELETE, LIST, ids, sent
 
 H100S = {"accelerators": "H100-SXM:8", "count": 3}

@@ -1,8 +1,8 @@
 """Expiry, leftovers and idleness."""
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
-from ansible_collections.gpufleet.cloud.plugins.module_utils.engine import idleness
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.deletion import idleness
 from profiles import PROFILES
 from world import LIST, writes
 

@@ -4,8 +4,8 @@ import time
 from email.utils import formatdate
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils import paging, transport
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError, OutcomeUnknownError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError, OutcomeUnknownError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.http import paging, transport
 from gpufleet_sandbox.clouds.server import Reply, Service
 from world import CREATE, LIST, sent
 

@@ -4,11 +4,11 @@ import os
 import subprocess
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import results
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.packing import pack, unpack
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.receiving import Receiver
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import Machine, NodeError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import Machine, NodeError
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import sending
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job.fetching import Destination
 

@@ -7,11 +7,11 @@ import threading
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import address, link, output
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.coordinator import Coordinator
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.machine import NodeError
-from ansible_collections.gpufleet.cloud.plugins.modules.job_watch import read_on
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import NodeError
+from ansible_collections.gpufleet.cloud.plugins.modules.internal.job_watch import read_on
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import environment, settings, work
 from hypothesis import given, strategies
 from shell import ROOT

@@ -5,8 +5,8 @@ import os
 import re
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds import registry
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import credentials, sending, work
 from gpufleet_sandbox.clouds import NAMES
 from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES

@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_wishes
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import resources, work
 from shell import ROOT
 

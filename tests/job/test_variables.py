@@ -5,11 +5,12 @@ import re
 import pytest
 import yaml
 from ansible.module_utils.parsing.convert_bool import BOOLEANS, boolean
-from ansible_collections.gpufleet.cloud.plugins.module_utils import settings as connection
-from ansible_collections.gpufleet.cloud.plugins.module_utils import values, volumes
-from ansible_collections.gpufleet.cloud.plugins.module_utils.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node import idle
-from ansible_collections.gpufleet.cloud.plugins.module_utils.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base import values
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model import volumes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle import idle
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec import settings as connection
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_wishes
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils import misspellings
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import settings
 from shell import ROOT

@@ -5,7 +5,7 @@ import time
 
 import pytest
 import release
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clock import iso_time
+from ansible_collections.gpufleet.cloud.plugins.module_utils.base.clock import iso_time
 from gpufleet_sandbox.clouds import DEFAULT_NAMES
 from profiles import PROFILES
 from shell import ROOT, open_shell, published

@@ -8,7 +8,7 @@
     _rollback_launch: "{{ gpufleet_result.launch_id | default('', true) }}"
   tasks:
     - name: Remove the nodes of that launch
-      gpufleet.cloud.auto_teardown:
+      gpufleet.cloud.internal.auto_teardown:
         name: ""
         only_launch: "{{ _rollback_launch }}"
         reason: {kind: launch_failed}
@@ -18,14 +18,14 @@
       register: _rollback_done
 
     - name: Show the outcome
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         kind: outcome
         result: "{{ _rollback_done }}"
         planned: "{{ ansible_check_mode }}"
       when: _rollback_launch is truthy
 
     - name: Say that there is no launch to undo
-      gpufleet.cloud.report:
+      gpufleet.cloud.internal.report:
         lines:
           - Nothing was removed, because up reported no launch.
           - If up was cancelled or killed, it may have rented nodes all the same. The status template shows them.

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .. import values
-from . import idle, volume_list
+from ..base import values
+from .idle import idle
+from .volumes import volume_list
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...module_utils import values
-from ...module_utils.clouds import registry
-from ...module_utils.errors import invalid
-from ...module_utils.ssh_keys import holds_private_key
+from ...module_utils.base import values
+from ...module_utils.base.errors import invalid
+from ...module_utils.entry import registry
+from ...module_utils.spec.ssh_keys import holds_private_key
 
 MACHINE = "ssh"  # Stands beside the clouds wherever credentials are listed.
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils.clouds import registry
-from ...module_utils.errors import invalid
+from ...module_utils.base.errors import invalid
+from ...module_utils.entry import registry
 from .choices import MACHINE, Choices
 
 Json = Mapping[str, Any]

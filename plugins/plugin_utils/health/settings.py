@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils import values
+from ...module_utils.base import values
 
 DEFAULTS = {
     "all_reduce": True,

@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...module_utils.errors import printable
-from ..formatting import table
+from ...module_utils.base.errors import printable
+from ..reports.formatting import table
 from .diagnosis import Problem, names
 from .patients import Patient
 

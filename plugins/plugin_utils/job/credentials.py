@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...module_utils import values
-from ...module_utils.clouds import registry
-from ...module_utils.errors import invalid, printable
+from ...module_utils.base import values
+from ...module_utils.base.errors import invalid, printable
+from ...module_utils.entry import registry
 from .. import compat
 
 OPTIONS = ("ssh_private_key_file", *(name for name in registry.connection_options() if name.endswith("_file")))

@@ -11,8 +11,8 @@ import zlib
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...module_utils import values
-from ...module_utils.errors import invalid, printable
+from ...module_utils.base import values
+from ...module_utils.base.errors import invalid, printable
 from . import credentials, plain_yaml
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

@@ -7,7 +7,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from ...module_utils.errors import invalid, printable
+from ...module_utils.base.errors import invalid, printable
 from ...module_utils.node.job.results import fingerprint
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from ...module_utils.errors import FleetError, invalid, printable
+from ...module_utils.base.errors import FleetError, invalid, printable
 
 MAX_BYTES = 1 << 20
 # With aliases expanded. Each value counts as its length plus VALUE_SIZE.

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils import values
-from ...module_utils.clouds import registry
-from ...module_utils.errors import printable
+from ...module_utils.base import values
+from ...module_utils.base.errors import printable
+from ...module_utils.entry import registry
 from .task_file import Refusals, is_empty
 
 Json = dict[str, Any]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.errors import invalid
+from ...module_utils.base.errors import invalid
 from ...module_utils.node.job.receiving import Entry, digest
 from ...module_utils.node.job.results import add_file
 from .credentials import SecretFiles

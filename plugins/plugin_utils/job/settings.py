@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...module_utils import values
-from ...module_utils.errors import invalid, printable
+from ...module_utils.base import values
+from ...module_utils.base.errors import invalid, printable
 
 ACTIONS = ("run", "follow", "cancel", "status", "fetch")
 DEFAULTS = {

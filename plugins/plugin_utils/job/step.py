@@ -16,7 +16,7 @@ from typing import Any
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.utils.display import Display
 
-from ...module_utils.errors import FleetError, invalid, printable
+from ...module_utils.base.errors import FleetError, invalid, printable
 from ...module_utils.node.job.packing import pack
 from ..action import CLOUD_DEFAULTS, Action
 from . import credentials, sending, settings, work
@@ -99,7 +99,7 @@ class Step(Action):
 
     def call(self, module: str, request: Json) -> Json:
         arguments = {"name": self.host, "request": pack({"node": str(self.facts.get("id", self.host)), **request})}
-        reply = self.run_module(f"gpufleet.cloud.{module}", arguments)
+        reply = self.run_module(f"gpufleet.cloud.internal.{module}", arguments)
         self.result["changed"] |= bool(reply.get("changed"))
         if "ansible_facts" in reply:  # The Python that was discovered.
             self.result["ansible_facts"] = reply["ansible_facts"]

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...module_utils import values
-from ...module_utils.errors import invalid, printable
-from ...module_utils.request import MAX_COUNT
+from ...module_utils.base import values
+from ...module_utils.base.errors import invalid, printable
+from ...module_utils.spec.request import MAX_COUNT
 from . import plain_yaml
 
 FIELDS = ("name", "workdir", "num_nodes", "resources", "envs", "secrets", "file_mounts", "setup", "run")

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...module_utils import values
-from ...module_utils.errors import invalid, printable
-from ...module_utils.request import MAX_COUNT
+from ...module_utils.base import values
+from ...module_utils.base.errors import invalid, printable
+from ...module_utils.spec.request import MAX_COUNT
 from . import environment, plain_yaml, task_file
 from .sending import Mount
 from .task_file import Refusals, Task

@@ -1,13 +1,13 @@
 ---
 - name: Describe the nodes as hosts
-  gpufleet.cloud.select_nodes:
+  gpufleet.cloud.internal.select_nodes:
     clusters: "{{ _cluster_found }}"
     own_groups: "{{ _cluster_own_groups | default(false) }}"
     planned: "{{ ansible_check_mode }}"
   register: _cluster_selection
 
 - name: Add the nodes
-  gpufleet.cloud.add_node:
+  gpufleet.cloud.internal.add_node:
     host: "{{ _cluster_host }}"
   loop: "{{ _cluster_selection.hosts | default([]) }}"
   loop_control:
@@ -16,7 +16,7 @@
   changed_when: false
 
 - name: Wait for SSH
-  gpufleet.cloud.await_ssh:
+  gpufleet.cloud.internal.await_ssh:
     name: "{{ _cluster_name }}"
     timeout: "{{ cluster_ssh_timeout }}"
   delegate_to: "{{ _cluster_name }}"

@@ -1,6 +1,6 @@
 ---
 - name: Check how the nodes are to be reached
-  gpufleet.cloud.select_nodes:
+  gpufleet.cloud.internal.select_nodes:
   when: _cluster_state == 'present'
 
 - name: Make the cluster {{ _cluster_state }}

@@ -1,6 +1,6 @@
 ---
 - name: Show the outcome
-  gpufleet.cloud.report:
+  gpufleet.cloud.internal.report:
     kind: outcome
     result: "{{ cluster_result }}"
     planned: "{{ ansible_check_mode }}"

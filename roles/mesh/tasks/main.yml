@@ -1,6 +1,6 @@
 ---
 - name: Install WireGuard and make each node's key
-  gpufleet.cloud.mesh_prepare:
+  gpufleet.cloud.internal.mesh_prepare:
     name: "{{ inventory_hostname }}"
     state: "{{ mesh_state }}"
     endpoint: "{{ mesh_endpoint }}"
@@ -11,7 +11,7 @@
   register: _mesh_prepared
 
 - name: Make the mesh {{ mesh_state }}
-  gpufleet.cloud.mesh_configure:
+  gpufleet.cloud.internal.mesh_configure:
     name: "{{ inventory_hostname }}"
     members: "{{ _mesh_members }}"
     state: "{{ mesh_state }}"
@@ -22,7 +22,7 @@
   register: _mesh_configured
 
 - name: Check that the peers answer through the mesh
-  gpufleet.cloud.mesh_await:
+  gpufleet.cloud.internal.mesh_await:
     name: "{{ inventory_hostname }}"
     members: "{{ _mesh_members }}"
     timeout: "{{ mesh_reach_timeout }}"

@@ -1,6 +1,6 @@
 ---
 # For a playbook to run before it rents anything. It contacts no node.
 - name: Check the node role's variables
-  gpufleet.cloud.node_check:
+  gpufleet.cloud.internal.node_check:
     wishes: "{{ _node_wishes }}"
   register: _node_check

@@ -1,6 +1,6 @@
 ---
 - name: Wait for the first boot, pick an address and count GPUs
-  gpufleet.cloud.node_probe:
+  gpufleet.cloud.internal.node_probe:
     name: "{{ inventory_hostname }}"
     node_id: "{{ gpufleet_id | default('', true) }}"
     network: "{{ node_network }}"
@@ -13,7 +13,7 @@
   register: _node_probe
 
 - name: Set up the firewall, the hosts file, the idle probe and the volumes
-  gpufleet.cloud.node_configure:
+  gpufleet.cloud.internal.node_configure:
     name: "{{ inventory_hostname }}"
     members: "{{ _node_members }}"
     wishes: "{{ _node_wishes }}"
@@ -23,7 +23,7 @@
   register: _node_configured
 
 - name: Check that the peers answer
-  gpufleet.cloud.node_reach:
+  gpufleet.cloud.internal.node_reach:
     name: "{{ inventory_hostname }}"
     members: "{{ _node_members }}"
     timeout: "{{ node_reach_timeout }}"

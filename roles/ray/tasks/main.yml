@@ -1,6 +1,6 @@
 ---
 - name: Install Ray
-  gpufleet.cloud.ray_install:
+  gpufleet.cloud.internal.ray_install:
     name: "{{ inventory_hostname }}"
     version: "{{ ray_version }}"
     python_version: "{{ ray_python_version }}"
@@ -15,7 +15,7 @@
   register: _ray_installed
 
 - name: Read or make the token
-  gpufleet.cloud.ray_token:
+  gpufleet.cloud.internal.ray_token:
     name: "{{ inventory_hostname }}"
     user: "{{ ray_user }}"
   become: true
@@ -24,7 +24,7 @@
   when: _ray_is_head | bool
 
 - name: Run Ray on the head
-  gpufleet.cloud.ray_service: &service
+  gpufleet.cloud.internal.ray_service: &service
     name: "{{ inventory_hostname }}"
     members: "{{ _ray_members }}"
     token: "{{ hostvars[_ray_members[0].name]._ray_token.token }}"
@@ -39,14 +39,14 @@
   when: _ray_is_head | bool
 
 - name: Run Ray on the workers
-  gpufleet.cloud.ray_service:
+  gpufleet.cloud.internal.ray_service:
     <<: *service
     rejoin: "{{ hostvars[_ray_members[0].name]._ray_head_service.started | mandatory('Ray did not start on the head.') }}"
   become: true
   when: not _ray_is_head | bool
 
 - name: Wait until Ray reports every node alive
-  gpufleet.cloud.ray_await:
+  gpufleet.cloud.internal.ray_await:
     name: "{{ inventory_hostname }}"
     members: "{{ _ray_members }}"
     dashboard_port: "{{ ray_dashboard_port }}"

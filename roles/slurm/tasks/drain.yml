@@ -8,13 +8,13 @@
     ansible_python_interpreter: auto_silent
   block:
     - name: Log in to the head, to drain Slurm's nodes unless cluster_drain is false
-      gpufleet.cloud.await_ssh:
+      gpufleet.cloud.internal.await_ssh:
         name: "{{ _slurm_head }}"
         timeout: "{{ cluster_ssh_timeout }}"
       register: _slurm_login
 
     - name: Let Slurm's jobs on those nodes end
-      gpufleet.cloud.slurm_drain:
+      gpufleet.cloud.internal.slurm_drain:
         name: "{{ _slurm_head }}"
         staying: "{{ _slurm_staying }}"
         timeout: "{{ slurm_drain_timeout }}"

@@ -1,6 +1,6 @@
 ---
 - name: Install Slurm and measure the node
-  gpufleet.cloud.slurm_install:
+  gpufleet.cloud.internal.slurm_install:
     name: "{{ inventory_hostname }}"
     is_head: "{{ _slurm_is_head }}"
     private_ip: "{{ gpufleet_private_ip | default('', true) }}"
@@ -10,7 +10,7 @@
   register: _slurm_installed
 
 - name: Read or make the keys
-  gpufleet.cloud.slurm_keys:
+  gpufleet.cloud.internal.slurm_keys:
     name: "{{ inventory_hostname }}"
     user: "{{ slurm_user }}"
   become: true
@@ -19,7 +19,7 @@
   when: _slurm_is_head | bool
 
 - name: Run Slurm on the head
-  gpufleet.cloud.slurm_service: &service
+  gpufleet.cloud.internal.slurm_service: &service
     name: "{{ inventory_hostname }}"
     members: "{{ _slurm_members }}"
     cluster: "{{ gpufleet_cluster | default('') }}"
@@ -33,12 +33,12 @@
   when: _slurm_is_head | bool
 
 - name: Run Slurm on the workers
-  gpufleet.cloud.slurm_service: *service
+  gpufleet.cloud.internal.slurm_service: *service
   become: true
   when: not _slurm_is_head | bool
 
 - name: Wait until every node takes jobs
-  gpufleet.cloud.slurm_await:
+  gpufleet.cloud.internal.slurm_await:
     name: "{{ inventory_hostname }}"
     timeout: "{{ slurm_timeout }}"
   become: true

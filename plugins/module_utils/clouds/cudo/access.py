@@ -6,10 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ... import settings
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind
 from ...driver import Driver, Login
-from ...errors import FleetError, Kind
+from ...spec import settings
 from . import config_file
 
 OPTIONS: dict[str, dict[str, Any]] = {

@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from ... import paging, replies
-from ...clock import Clock
-from ...errors import FleetError, Kind, Scope
-from ...transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind, Scope
+from ...http import paging, replies
+from ...http.transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
 
 Row = Mapping[str, Any]
 

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ... import replies, settings, values
-from ...errors import FleetError, Kind, printable
+from ...base import values
+from ...base.errors import FleetError, Kind, printable
+from ...http import replies
+from ...spec import settings
 
 USUAL_PATH = "~/.config/cudo/cudo.yml"
 

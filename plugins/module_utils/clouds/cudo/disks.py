@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
-from ... import replies
+from ...base.errors import FleetError, Kind, combined
+from ...base.parallel import in_parallel
 from ...driver import Operation, Order, Step
-from ...errors import FleetError, Kind, combined
-from ...model import Place, Unit
-from ...parallel import in_parallel
-from ...request import Request
-from ...volumes import Mount, Volume
+from ...http import replies
+from ...model.cluster import Place, Unit
+from ...model.volumes import Mount, Volume
+from ...spec.request import Request
 from . import ids, tags
 from .client import CLOUD, Client, Row
 

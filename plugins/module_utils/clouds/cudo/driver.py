@@ -8,14 +8,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from ... import marks, replies
-from ...clock import Clock, iso_time
+from ...base.clock import Clock, iso_time
+from ...base.errors import FleetError, Kind, OutcomeUnknownError, Scope
+from ...base.values import Amount
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
-from ...errors import FleetError, Kind, OutcomeUnknownError, Scope
-from ...model import Offer, Place, Resource, Unit
-from ...request import Request
-from ...transport import RefusedError
-from ...values import Amount
+from ...http import replies
+from ...http.transport import RefusedError
+from ...model import marks
+from ...model.cluster import Offer, Place, Resource, Unit
+from ...spec.request import Request
 from . import disks, firewall, ids, networks, offers, resources, vms
 from .client import ALREADY_EXISTS, CLOUD, FAILED_PRECONDITION, NOT_FOUND, Client, Row, identified, listed, tolerating
 from .images import Images

@@ -9,11 +9,12 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import NamedTuple
 
-from ... import replies, values
+from ...base import values
+from ...base.errors import FleetError, Kind
 from ...driver import Order, Step
-from ...errors import FleetError, Kind
-from ...model import Place, Unit
-from ...request import Request
+from ...http import replies
+from ...model.cluster import Place, Unit
+from ...spec.request import Request
 from . import descriptions, ids
 from .client import ALREADY_EXISTS, CLOUD, Client, Row, tolerating
 

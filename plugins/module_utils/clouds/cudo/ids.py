@@ -8,8 +8,8 @@ from __future__ import annotations
 import hashlib
 import re
 
-from ...marks import Mark
-from ...model import Place
+from ...model.cluster import Place
+from ...model.marks import Mark
 
 MAX_LENGTH = 30
 _STEM_LENGTH = 13

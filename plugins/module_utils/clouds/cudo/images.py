@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ... import replies
+from ...http import replies
 from .client import Client, Row, identified, listed
 
 # By the GPU's maker, whose driver the image brings.

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ... import replies, settings
+from ...base.errors import FleetError, Kind, invalid, printable
 from ...driver import Operation, Order, Step
-from ...errors import FleetError, Kind, invalid, printable
-from ...model import Place, Unit
+from ...http import replies
+from ...model.cluster import Place, Unit
+from ...spec import settings
 from . import ids, tags
 from .client import CLOUD, Client, Row
 

@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ... import replies
-from ...errors import printable
-from ...gpu_names import USUAL_MEMORY_GB
-from ...gpus import Gpu, parse_gpu
-from ...model import Hardware, Offer, Place
-from ...parallel import together
-from ...request import Request
+from ...base.errors import printable
+from ...base.parallel import together
+from ...http import replies
+from ...model.cluster import Hardware, Offer, Place
+from ...model.gpu_names import USUAL_MEMORY_GB
+from ...model.gpus import Gpu, parse_gpu
+from ...spec.request import Request
 from .client import CLOUD, Client, Row, dollars, identified, listed
 from .images import BootImage, Images
 from .sizing import Sizer

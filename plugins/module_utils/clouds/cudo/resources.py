@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ... import replies
 from ...driver import Operation
-from ...model import Place, Resource
+from ...http import replies
+from ...model.cluster import Place, Resource
 from . import descriptions, ids, tags
 from .client import CLOUD, Client, Row
 

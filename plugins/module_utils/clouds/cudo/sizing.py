@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ... import replies
-from ...values import Amount
+from ...base.values import Amount
+from ...http import replies
 from .client import Row
 
 MAX_VCPUS = 1024

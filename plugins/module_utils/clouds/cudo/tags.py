@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ... import replies
-from ...marks import Mark
-from ...model import Place
+from ...http import replies
+from ...model.cluster import Place
+from ...model.marks import Mark
 from . import descriptions, ids
 from .client import CLOUD, Client, Row
 

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ... import marks, replies, skypilot, volumes
-from ...clock import iso_time
+from ...base.clock import iso_time
 from ...driver import Order
-from ...gpus import parse_gpu
-from ...model import Hardware, Host, Place, State, Unit
-from ...request import Request
+from ...http import replies
+from ...model import marks, skypilot, volumes
+from ...model.cluster import Hardware, Host, Place, State, Unit
+from ...model.gpus import parse_gpu
+from ...spec.request import Request
 from . import ids
 from .client import CLOUD, Row, dollars
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ... import settings, values
-from ...clock import Clock
+from ...base import values
+from ...base.clock import Clock
 from ...driver import Driver, Login
+from ...spec import settings
 from . import atlas_credentials
 
 OPTIONS: dict[str, dict[str, Any]] = {

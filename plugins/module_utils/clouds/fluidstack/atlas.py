@@ -9,13 +9,14 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from ... import marks, settings
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import printable
+from ...base.parallel import side_by_side
 from ...driver import Capabilities, Driver, Operation, Order, Receipt, Step
-from ...errors import printable
-from ...model import Offer, Place, Resource, State, Unit
-from ...parallel import side_by_side
-from ...request import Request
+from ...model import marks
+from ...model.cluster import Offer, Place, Resource, State, Unit
+from ...spec import settings
+from ...spec.request import Request
 from . import atlas_instances, atlas_volumes
 from .atlas_credentials import Credentials
 from .atlas_filesystems import Filesystems

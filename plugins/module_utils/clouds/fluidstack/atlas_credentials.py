@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ... import replies, settings
-from ...clock import Clock, iso_time
+from ...base.clock import Clock, iso_time
+from ...base.errors import FleetError, Kind
 from ...driver import Login
-from ...errors import FleetError, Kind
+from ...http import replies
+from ...spec import settings
 
 TOKEN_FILE = "~/.fluidstack/token"
 _SOURCES_IN_ORDER = ("the option", "the variable GPUFLEET_", "the variable")

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 from urllib.parse import quote
 
-from ... import replies
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind, OutcomeUnknownError
+from ...base.parallel import side_by_side
 from ...driver import Operation, Order, Step
-from ...errors import FleetError, Kind, OutcomeUnknownError
-from ...model import Unit
-from ...parallel import side_by_side
-from ...volumes import Mount, Volume
+from ...http import replies
+from ...model.cluster import Unit
+from ...model.volumes import Mount, Volume
 from . import atlas_volumes
 from .atlas_instances import attached_filesystems
 from .atlas_regions import Region, Regions

@@ -8,12 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ... import marks, replies, volumes
+from ...base.errors import printable
 from ...driver import Order
-from ...errors import printable
-from ...gpus import parse_gpu
-from ...model import Hardware, Host, Place, State, Unit
-from ...request import Request
+from ...http import replies
+from ...model import marks, volumes
+from ...model.cluster import Hardware, Host, Place, State, Unit
+from ...model.gpus import parse_gpu
+from ...spec.request import Request
 from .atlas_session import CLOUD
 
 MAX_NAME = 63

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ... import replies, values
-from ...errors import FleetError
-from ...gpus import parse_gpu
-from ...model import Hardware, Offer, Place
-from ...parallel import together
+from ...base import values
+from ...base.errors import FleetError
+from ...base.parallel import together
+from ...http import replies
+from ...model.cluster import Hardware, Offer, Place
+from ...model.gpus import parse_gpu
 from .atlas_regions import Region
 from .atlas_session import CLOUD
 

@@ -11,10 +11,12 @@ from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from ... import replies, settings, values
-from ...errors import FleetError, Kind, printable
-from ...parallel import side_by_side
-from ...transport import RefusedError, Transport
+from ...base import values
+from ...base.errors import FleetError, Kind, printable
+from ...base.parallel import side_by_side
+from ...http import replies
+from ...http.transport import RefusedError, Transport
+from ...spec import settings
 from .atlas_session import BASE, CLOUD, Session
 
 T = TypeVar("T")

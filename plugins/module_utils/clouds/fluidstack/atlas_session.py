@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from ... import replies
-from ...clock import Clock
-from ...errors import FleetError, Kind, Scope
-from ...tokens import BearerToken
-from ...transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind, Scope
+from ...http import replies
+from ...http.tokens import BearerToken
+from ...http.transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
 from .atlas_credentials import Credentials, expiry_of
 
 CLOUD = "fluidstack"

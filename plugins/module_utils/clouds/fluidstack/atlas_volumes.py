@@ -12,11 +12,12 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ... import marks, replies
-from ...marks import Mark
-from ...model import Unit
-from ...request import Request
-from ...volumes import Mount, Volume
+from ...http import replies
+from ...model import marks
+from ...model.cluster import Unit
+from ...model.marks import Mark
+from ...model.volumes import Mount, Volume
+from ...spec.request import Request
 from .atlas_instances import MAX_NAME
 from .atlas_offers import gibibytes
 

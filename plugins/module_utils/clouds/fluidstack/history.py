@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ... import marks
-from ...clock import Clock
-from ...model import State, Unit
+from ...base.clock import Clock
+from ...model import marks
+from ...model.cluster import State, Unit
 
 # A failed instance without an address never ran, unless it has had time to run, stop and lose the address.
 FIRST_BOOT_SECONDS = 3600

@@ -9,14 +9,16 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from ... import marks, paging, replies, skypilot, ssh_keys
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import Kind, Scope
 from ...driver import Capabilities, Driver, Order, Receipt, Step, StoppedBilling
-from ...errors import Kind, Scope
-from ...gpus import parse_gpu
-from ...model import Hardware, Host, Offer, Place, State, Unit
-from ...request import Request
-from ...transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...http import paging, replies
+from ...http.transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...model import marks, skypilot
+from ...model.cluster import Hardware, Host, Offer, Place, State, Unit
+from ...model.gpus import parse_gpu
+from ...spec import ssh_keys
+from ...spec.request import Request
 from .history import History
 
 CLOUD = "fluidstack"

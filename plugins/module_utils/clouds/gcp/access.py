@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...clock import Clock
+from ...base.clock import Clock
 from ...driver import Driver, Login
 from . import credentials
 

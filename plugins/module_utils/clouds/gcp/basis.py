@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ...model import Offer
-from ...request import Request
+from ...model.cluster import Offer
+from ...spec.request import Request
 from . import images
 from .choices import Choices
 from .images import BootImage

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ... import replies
-from ...errors import FleetError, Kind, printable
-from ...parallel import side_by_side
-from ...request import Request
+from ...base.errors import FleetError, Kind, printable
+from ...base.parallel import side_by_side
+from ...http import replies
+from ...spec.request import Request
 from .compute import Compute
 from .machines import ATTACHABLE, TPU_PREFIX, Shape, series_of
 from .names import CLOUD, Row

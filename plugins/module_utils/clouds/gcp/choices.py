@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ... import settings, values
-from ...errors import invalid, printable
+from ...base import values
+from ...base.errors import invalid, printable
+from ...spec import settings
 from .names import last, path_of
 
 _NAME = r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?"

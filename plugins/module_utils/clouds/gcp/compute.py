@@ -8,9 +8,9 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from ... import paging, replies
 from ...driver import Operation
-from ...transport import RefusedError
+from ...http import paging, replies
+from ...http.transport import RefusedError
 from . import refusals
 from .names import CLOUD, Row, last
 from .operations import RequestIds, unreachable

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ... import settings, values
-from ...errors import FleetError, Kind, printable
+from ...base import values
+from ...base.errors import FleetError, Kind, printable
+from ...spec import settings
 
 SERVICE_ACCOUNT, USER, TOKEN, MACHINE = "service_account", "authorized_user", "access_token", "machine"
 

@@ -6,7 +6,7 @@ import math
 import re
 from typing import TypeVar
 
-from ...volumes import Volume
+from ...model.volumes import Volume
 from .machines import Shape
 
 T = TypeVar("T")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from ... import marks, replies
+from ...base.errors import FleetError, Kind, invalid
 from ...driver import Operation, Order, Step
-from ...errors import FleetError, Kind, invalid
-from ...marks import LABEL_PREFIX
-from ...model import Resource
-from ...request import Request
-from ...volumes import Mount, Volume
+from ...http import replies
+from ...model import marks
+from ...model.cluster import Resource
+from ...model.marks import LABEL_PREFIX
+from ...model.volumes import Mount, Volume
+from ...spec.request import Request
 from . import disk_types
 from .basis import Basis
 from .compute import Compute

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from ... import settings
+from ...base.errors import FleetError, Kind
+from ...base.parallel import side_by_side, together
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
-from ...errors import FleetError, Kind
-from ...marks import OWNER_LABEL, SIZE_LABEL, Mark, owner_as_label
-from ...model import Image, Offer, Place, Resource, Unit
-from ...parallel import side_by_side, together
-from ...request import MAX_COUNT, Request
-from ...volumes import DISK_TIERS
+from ...model.cluster import Image, Offer, Place, Resource, Unit
+from ...model.marks import OWNER_LABEL, SIZE_LABEL, Mark, owner_as_label
+from ...model.volumes import DISK_TIERS
+from ...spec import settings
+from ...spec.request import MAX_COUNT, Request
 from . import choices, disks, fabric, facts, firewall, flex_start, images, names, objections, offers, reservations, tpus
 from .basis import Basis
 from .compute import Compute

@@ -7,9 +7,9 @@ import itertools
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ... import replies
 from ...driver import Order, Step
-from ...model import Place, Resource
+from ...http import replies
+from ...model.cluster import Place, Resource
 from . import names
 from .basis import Basis
 from .compute import Compute

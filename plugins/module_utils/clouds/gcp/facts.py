@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from ... import replies, volumes
+from ...base.values import Amount
 from ...driver import Order
-from ...marks import LABEL_PREFIX
-from ...model import Unit
-from ...request import Request
-from ...values import Amount
-from ...volumes import Mount
+from ...http import replies
+from ...model import volumes
+from ...model.cluster import Unit
+from ...model.marks import LABEL_PREFIX
+from ...model.volumes import Mount
+from ...spec.request import Request
 from .basis import Basis
 from .names import Row
 

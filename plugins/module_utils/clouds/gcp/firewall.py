@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ... import replies, values
+from ...base import values
+from ...base.errors import FleetError, Kind
 from ...driver import Step
-from ...errors import FleetError, Kind
-from ...marks import Mark
-from ...model import Place, Resource
-from ...request import Request
+from ...http import replies
+from ...model.cluster import Place, Resource
+from ...model.marks import Mark
+from ...spec.request import Request
 from . import fabric, names
 from .compute import Compute
 from .names import CLOUD, Row, path_of

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from http import HTTPStatus
 
-from ... import replies
+from ...base.errors import AbortError, FleetError, Kind
+from ...base.parallel import side_by_side
 from ...driver import Operation, Order, Step
-from ...errors import AbortError, FleetError, Kind
-from ...model import Place, Resource
-from ...parallel import side_by_side
-from ...transport import RefusedError
+from ...http import replies
+from ...http.transport import RefusedError
+from ...model.cluster import Place, Resource
 from . import names, refusals
 from .basis import Basis
 from .compute import Compute

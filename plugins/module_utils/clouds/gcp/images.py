@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ... import marks, replies
+from ...base.errors import FleetError, Kind, invalid, printable
 from ...driver import Step
-from ...errors import FleetError, Kind, invalid, printable
-from ...marks import Mark
-from ...model import Image, Place, Resource, State, Unit
+from ...http import replies
+from ...model import marks
+from ...model.cluster import Image, Place, Resource, State, Unit
+from ...model.marks import Mark
 from .compute import Compute
 from .machines import Shape
 from .names import CLOUD, CLUSTER_LABEL, Row, path_of

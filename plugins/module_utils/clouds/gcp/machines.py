@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from ...gpus import Gpu, parse_gpu
-from ...model import Hardware
+from ...model.cluster import Hardware
+from ...model.gpus import Gpu, parse_gpu
 
 TPU_PREFIX = "tpu-"
 # GPUs that are attached to N1 machines. By count: the most vCPUs and GiB that go with them.

@@ -8,10 +8,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ... import marks, replies
 from ...driver import Order
-from ...marks import LABEL_PREFIX, Mark
-from ...model import Place, Unit
+from ...http import replies
+from ...model import marks
+from ...model.cluster import Place, Unit
+from ...model.marks import LABEL_PREFIX, Mark
 
 Row = Mapping[str, Any]
 

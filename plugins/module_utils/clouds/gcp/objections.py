@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ... import replies
-from ...engine.fitting import node_count
-from ...model import Offer
-from ...request import Request
+from ...http import replies
+from ...model.cluster import Offer
+from ...reconciler.offers.fitting import node_count
+from ...spec.request import Request
 from . import disk_types, disks, fabric, names
 from .basis import Basis
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ...model import Offer
-from ...parallel import side_by_side
-from ...request import Request
+from ...base.parallel import side_by_side
+from ...model.cluster import Offer
+from ...spec.request import Request
 from . import catalogue, disk_types, disks, images, os_login, prices, reservations, subnets
 from .basis import Basis
 from .choices import Choices

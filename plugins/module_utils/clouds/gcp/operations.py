@@ -6,10 +6,10 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind, OutageError, OutcomeUnknownError
+from ...base.parallel import together
 from ...driver import Operation
-from ...errors import FleetError, Kind, OutageError, OutcomeUnknownError
-from ...parallel import together
 from .names import CLOUD
 
 SECONDS_BEFORE_ASKING = 30

@@ -7,10 +7,11 @@ from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote
 
-from ... import replies, ssh_keys
+from ...base.errors import FleetError, Kind
 from ...driver import Step
-from ...errors import FleetError, Kind
-from ...ssh_keys import PublicKey
+from ...http import replies
+from ...spec import ssh_keys
+from ...spec.ssh_keys import PublicKey
 from .compute import Compute
 from .names import CLOUD, Row
 

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ... import paging, replies
-from ...errors import FleetError
+from ...base.errors import FleetError
+from ...http import paging, replies
 from .disk_types import LOCAL_SSD_GIB
 from .machines import Shape
 from .names import CLOUD, Row, digest

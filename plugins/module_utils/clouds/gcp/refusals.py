@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
-from ... import replies
-from ...errors import FleetError, Kind, Scope, printable
-from ...transport import Refusal, usual_kind
+from ...base.errors import FleetError, Kind, Scope, printable
+from ...http import replies
+from ...http.transport import Refusal, usual_kind
 from .names import CLOUD
 
 API_IS_OFF = "SERVICE_DISABLED"

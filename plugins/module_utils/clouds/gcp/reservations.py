@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ... import replies
-from ...errors import FleetError, Kind, invalid
+from ...base.errors import FleetError, Kind, invalid
+from ...http import replies
 from .compute import Compute
 from .machines import Shape
 from .names import CLOUD, Row, last

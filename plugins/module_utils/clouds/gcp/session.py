@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from ... import replies, settings
-from ...clock import Clock
-from ...errors import FleetError, Kind
-from ...tokens import BearerToken
-from ...transport import Api, Transport, with_header
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind
+from ...http import replies
+from ...http.tokens import BearerToken
+from ...http.transport import Api, Transport, with_header
+from ...spec import settings
 from . import refusals
 from .credentials import MACHINE, SERVICE_ACCOUNT, TOKEN, USER, Credentials
 from .names import CLOUD

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...errors import invalid
+from ...base.errors import invalid
 from .choices import Choices
 from .compute import Compute
 from .names import Row, last, path_of

@@ -6,10 +6,10 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from ... import paging, replies
+from ...base.errors import FleetError, Kind, Scope
 from ...driver import Operation
-from ...errors import FleetError, Kind, Scope
-from ...transport import RefusedError
+from ...http import paging, replies
+from ...http.transport import RefusedError
 from . import refusals
 from .names import CLOUD, Row
 from .operations import unreachable

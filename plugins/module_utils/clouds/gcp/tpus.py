@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from ... import replies, skypilot
+from ...base.errors import AbortError, FleetError, Kind
+from ...base.parallel import side_by_side
 from ...driver import Operation, Order
-from ...errors import AbortError, FleetError, Kind
-from ...marks import Mark
-from ...model import Resource, Unit
-from ...parallel import side_by_side
-from ...request import Request
-from ...transport import RefusedError
+from ...http import replies
+from ...http.transport import RefusedError
+from ...model import skypilot
+from ...model.cluster import Resource, Unit
+from ...model.marks import Mark
+from ...spec.request import Request
 from . import disks, facts, names, refusals, units
 from .basis import Basis
 from .compute import Compute

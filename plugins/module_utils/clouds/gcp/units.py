@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ... import marks, replies, volumes
-from ...marks import Mark
-from ...model import Host, State, Unit
+from ...http import replies
+from ...model import marks, volumes
+from ...model.cluster import Host, State, Unit
+from ...model.marks import Mark
 from . import facts
 from .machines import Shape, tpu_shape
 from .names import Row, last, path_of, place_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...clock import iso_time
+from ...base.clock import iso_time
 from ...driver import Order
 from . import disk_types, disks, fabric, facts, names
 from .basis import Basis

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 from http import HTTPStatus
 
-from ... import replies, skypilot
+from ...base.errors import FleetError, Kind
 from ...driver import Operation, Order
-from ...errors import FleetError, Kind
-from ...marks import Mark
-from ...model import Unit
-from ...transport import RefusedError
+from ...http import replies
+from ...http.transport import RefusedError
+from ...model import skypilot
+from ...model.cluster import Unit
+from ...model.marks import Mark
 from . import facts, names, units
 from .basis import Basis
 from .compute import Compute

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ... import settings
-from ...clock import Clock
+from ...base.clock import Clock
 from ...driver import Driver, Login
+from ...spec import settings
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "hyperbolic_api_key": {"type": "str", "no_log": True},

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ... import marks, paging, replies, ssh_keys
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind
+from ...base.values import port_numbers
 from ...driver import Capabilities, Driver, Order, Ports, Receipt, Step
-from ...errors import FleetError, Kind
-from ...model import Offer, Place, Unit
-from ...request import Request
-from ...transport import Api, RefusedError, Transport, with_header
-from ...values import port_numbers
+from ...http import paging, replies
+from ...http.transport import Api, RefusedError, Transport, with_header
+from ...model import marks
+from ...model.cluster import Offer, Place, Unit
+from ...spec import ssh_keys
+from ...spec.request import Request
 from .wire import CLOUD, read_offers, read_page, read_refusal
 
 MAX_LABEL = 40

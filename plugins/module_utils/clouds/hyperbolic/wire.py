@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ... import marks, paging, replies, values
-from ...errors import Kind, Scope
-from ...gpus import parse_gpu
-from ...model import Hardware, Host, Offer, Place, State, Unit
-from ...request import MAX_COUNT
-from ...transport import Refusal, usual_kind
+from ...base import values
+from ...base.errors import Kind, Scope
+from ...http import paging, replies
+from ...http.transport import Refusal, usual_kind
+from ...model import marks
+from ...model.cluster import Hardware, Host, Offer, Place, State, Unit
+from ...model.gpus import parse_gpu
+from ...spec.request import MAX_COUNT
 
 CLOUD = "hyperbolic"
 GPUS_PER_NODE = 8

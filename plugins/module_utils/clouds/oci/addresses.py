@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ...parallel import side_by_side
-from ...transport import RefusedError
+from ...base.parallel import side_by_side
+from ...http.transport import RefusedError
 from .client import Client, Row, at
 from .notes import notes_of
 from .refusals import is_hidden

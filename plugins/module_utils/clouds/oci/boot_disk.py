@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ...model import Hardware
-from ...request import Request
+from ...model.cluster import Hardware
+from ...spec.request import Request
 from .notes import Notes
 
 SMALLEST, USUAL, LARGEST = 50, 100, 32768

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ... import replies
-from ...errors import printable
-from ...model import Hardware
-from ...parallel import side_by_side
+from ...base.errors import printable
+from ...base.parallel import side_by_side
+from ...http import replies
+from ...model.cluster import Hardware
 from .client import Client, Row, at
 
 LISTING_PREFIX = "ocid1.appcataloglisting."

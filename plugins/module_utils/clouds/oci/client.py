@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from ... import paging, replies, settings, values
-from ...errors import FleetError, Kind, OutcomeUnknownError, printable
-from ...parallel import side_by_side
-from ...transport import Headers, RefusedError, Transport
+from ...base import values
+from ...base.errors import FleetError, Kind, OutcomeUnknownError, printable
+from ...base.parallel import side_by_side
+from ...http import paging, replies
+from ...http.transport import Headers, RefusedError, Transport
+from ...spec import settings
 from .endpoints import Endpoints, region_name
 from .refusals import CLOUD, is_hidden
 from .signing import Principal

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ... import settings, values
-from ...errors import FleetError, Kind, printable
-from ...settings import Found
+from ...base import values
+from ...base.errors import FleetError, Kind, printable
+from ...spec import settings
+from ...spec.settings import Found
 
 API_KEY, SECURITY_TOKEN, INSTANCE_PRINCIPAL = "api_key", "security_token", "instance_principal"
 USUAL_FILE = "~/.oci/config"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ... import replies
+from ...base.errors import FleetError, Kind
 from ...driver import Operation, Step
-from ...errors import FleetError, Kind
-from ...marks import Mark
-from ...model import Image, Place, State, Unit
+from ...http import replies
+from ...model.cluster import Image, Place, State, Unit
+from ...model.marks import Mark
 from . import tags
 from .boot_images import size_in_gb
 from .client import Client, at, is_gone

@@ -7,14 +7,15 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ... import marks, replies, skypilot
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.parallel import side_by_side
 from ...driver import Capabilities, Driver, Order, Ports, Receipt, Step, StoppedBilling
-from ...model import Image, Offer, Place, Resource, Unit
-from ...parallel import side_by_side
-from ...request import Request
-from ...transport import RefusedError
-from ...volumes import DISK_TIERS
+from ...http import replies
+from ...http.transport import RefusedError
+from ...model import marks, skypilot
+from ...model.cluster import Image, Offer, Place, Resource, Unit
+from ...model.volumes import DISK_TIERS
+from ...spec.request import Request
 from . import custom_images, existing, names, offers, shapes, tags
 from .client import Client, Row, at, is_gone
 from .credentials import INSTANCE_PRINCIPAL, Credentials

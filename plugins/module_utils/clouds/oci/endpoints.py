@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ... import settings
-from ...clock import Clock
-from ...errors import invalid, printable
-from ...transport import Api, Transport
+from ...base.clock import Clock
+from ...base.errors import invalid, printable
+from ...http.transport import Api, Transport
+from ...spec import settings
 from .refusals import CLOUD, read_refusal
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ... import marks
-from ...model import Unit
-from ...request import Request
-from ...values import Amount
+from ...base.values import Amount
+from ...model import marks
+from ...model.cluster import Unit
+from ...spec.request import Request
 from . import boot_disk, tags
 from .client import listed_option
 from .notes import Notes

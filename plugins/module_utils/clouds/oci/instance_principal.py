@@ -10,12 +10,12 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from ... import replies
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind
 from ...driver import Login
-from ...errors import FleetError, Kind
-from ...tokens import RENEWAL_MARGIN_SECONDS
-from ...transport import with_header
+from ...http import replies
+from ...http.tokens import RENEWAL_MARGIN_SECONDS
+from ...http.transport import with_header
 from .credentials import Credentials
 from .endpoints import Endpoints, region_name
 from .refusals import CLOUD

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
-from ... import marks, replies
+from ...base.errors import FleetError, Kind, Scope
 from ...driver import Operation
-from ...errors import FleetError, Kind, Scope
-from ...model import Host, State, Unit
-from ...transport import RefusedError
+from ...http import replies
+from ...http.transport import RefusedError
+from ...model import marks
+from ...model.cluster import Host, State, Unit
 from . import names, shapes, tags
 from .addresses import Addresses, read_addresses
 from .boot_images import login_user

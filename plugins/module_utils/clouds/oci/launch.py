@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ...base.errors import FleetError, Kind
 from ...driver import Order, Step
-from ...errors import FleetError, Kind
-from ...model import Unit
+from ...model.cluster import Unit
 from . import boot_disk, boot_images, names, notes, tags
 from .client import Client, Row
 from .network import SharedNetwork, is_shared

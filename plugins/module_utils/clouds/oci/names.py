@@ -5,8 +5,8 @@ Tags are too few for it, and the name is all that can change on a preemptible in
 
 from __future__ import annotations
 
-from ... import marks
-from ...model import node_name
+from ...model import marks
+from ...model.cluster import node_name
 
 MAX_HOST_NAME = 63
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ... import replies
 from ...driver import Step
-from ...transport import RefusedError
+from ...http import replies
+from ...http.transport import RefusedError
 from . import tags
 from .client import Client, Row, at
 from .parts import Part

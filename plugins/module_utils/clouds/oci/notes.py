@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ... import replies
+from ...http import replies
 from .client import Row
 
 KEY = "gpufleet"

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ... import replies, settings
-from ...errors import FleetError, Kind, combined
-from ...model import Hardware, Offer, Place
-from ...parallel import in_parallel, side_by_side
-from ...request import Request
+from ...base.errors import FleetError, Kind, combined
+from ...base.parallel import in_parallel, side_by_side
+from ...http import replies
+from ...model.cluster import Hardware, Offer, Place
+from ...spec import settings
+from ...spec.request import Request
 from . import boot_disk, boot_images, rules, shapes, stock, tags
 from .boot_images import BootImage
 from .client import Client, Row, at, listed_option

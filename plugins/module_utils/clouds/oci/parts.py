@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...driver import Operation, Step
-from ...transport import RefusedError
+from ...http.transport import RefusedError
 from .client import Client, Row, is_gone
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ... import replies
-from ...errors import FleetError
-from ...parallel import side_by_side
+from ...base.errors import FleetError
+from ...base.parallel import side_by_side
+from ...http import replies
 from .client import Row
 from .endpoints import Endpoints
 

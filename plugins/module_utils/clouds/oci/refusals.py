@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from ... import replies
-from ...errors import FleetError, Kind, Scope
-from ...transport import Refusal, RefusedError, usual_kind
+from ...base.errors import FleetError, Kind, Scope
+from ...http import replies
+from ...http.transport import Refusal, RefusedError, usual_kind
 
 CLOUD = "oci"
 _BAD_LOGIN = (

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ... import replies
-from ...request import Request
-from ...values import PortRange
+from ...base.values import PortRange
+from ...http import replies
+from ...spec.request import Request
 from .client import Row
 
 MAX_RULES = 120

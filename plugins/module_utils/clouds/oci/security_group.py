@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from ...base.errors import FleetError, Kind
 from ...driver import Step
-from ...errors import FleetError, Kind
-from ...request import Request
-from ...transport import RefusedError
+from ...http.transport import RefusedError
+from ...spec.request import Request
 from . import rules
 from .client import Client, Row, at
 from .refusals import CLOUD

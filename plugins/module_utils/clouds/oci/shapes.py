@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import re
 
-from ... import replies
-from ...errors import printable
-from ...gpus import parse_gpu
-from ...model import Hardware, Place
-from ...request import Request
+from ...base.errors import printable
+from ...http import replies
+from ...model.cluster import Hardware, Place
+from ...model.gpus import parse_gpu
+from ...spec.request import Request
 from .client import Row
 from .refusals import CLOUD
 

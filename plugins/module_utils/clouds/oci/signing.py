@@ -10,10 +10,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from ... import replies, settings
-from ...clock import Clock
+from ...base.clock import Clock
+from ...base.errors import FleetError, Kind
 from ...driver import Login
-from ...errors import FleetError, Kind
+from ...http import replies
+from ...spec import settings
 from .credentials import SECURITY_TOKEN, Credentials, read_file
 from .endpoints import region_name
 

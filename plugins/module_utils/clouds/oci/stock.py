@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ... import replies
-from ...errors import FleetError
+from ...base.errors import FleetError
+from ...http import replies
 from .client import Client, Row, at
 from .refusals import is_hidden
 

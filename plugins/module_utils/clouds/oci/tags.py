@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ... import marks, replies
-from ...errors import printable
-from ...request import Request
+from ...base.errors import printable
+from ...http import replies
+from ...model import marks
+from ...spec.request import Request
 from .client import Row
 
 MAX_TAGS = 10

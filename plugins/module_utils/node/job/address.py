@@ -8,8 +8,8 @@ import os
 import socket
 import subprocess
 
-from .. import network
-from ..machine import NodeError, attempt, read_record
+from ..network import network
+from ..system.machine import NodeError, attempt, read_record
 
 LOOPBACK = "127.0.0.1"
 

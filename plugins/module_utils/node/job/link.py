@@ -7,7 +7,7 @@ import socket
 import time
 from typing import Any
 
-from ..machine import NodeError, polls
+from ..system.machine import NodeError, polls
 
 CONNECT_SECONDS = 20
 # The kernels do the probing, so a node that is only very busy is not taken for dead.

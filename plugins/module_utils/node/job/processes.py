@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ..machine import attempt
+from ..system.machine import attempt
 
 # Finds a rank's processes once their supervisor is gone.
 MARKER_VARIABLE = "GPUFLEET_JOB_MARKER"

@@ -17,8 +17,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..machine import Machine, NodeError, attempt
-from ..stored import load
+from ..system.machine import Machine, NodeError, attempt
+from ..system.stored import load
 from .store import FORMAT, Json, base_folder, write_json
 
 Entry = list[Any]

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
-from ..machine import NodeError
-from ..stored import load
+from ..system.machine import NodeError
+from ..system.stored import load
 
 FORMAT = 1
 LIVE_STATES = ("starting", "setting_up", "running")

@@ -9,7 +9,7 @@ import select
 import subprocess
 import time
 
-from ..machine import read
+from ..system.machine import read
 from . import processes
 from .launcher import Script
 from .link import Link

@@ -1,0 +1,69 @@
+"""Internal: asks a node one step's question. A node that cannot answer is a finding, so the task never fails."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ...plugin_utils.action import Action
+from ...plugin_utils.health import diagnosis, patients
+from ...plugin_utils.health.settings import DEFAULTS, Settings
+
+Json = Mapping[str, Any]
+
+
+class ActionModule(Action):
+    def execute(self) -> dict[str, Any]:
+        task_vars = self.task_vars
+        step, name = self.args["step"], task_vars["inventory_hostname"]
+        question = self._question(step, name, task_vars)
+        if question is None:
+            return {}
+        arguments, asked_at = {"name": name, "step": step, "given": question}, time.time()
+        try:
+            result = self.run_module("gpufleet.cloud.internal.node_health", arguments)
+        except AnsibleError as error:
+            return {"failure": str(error)}
+        if "answer" not in result:
+            said = (result.get("module_stderr") or result.get("msg") or "no answer").strip().rpartition("\n")[2]
+            return {"failure": f"the check could not run: {said.removeprefix(f'{name}: ')}"}
+        answer = dict(result["answer"])
+        if step == "vitals":
+            answer["clock_offset"] = [answer["ended_at"] - time.time(), answer["started_at"] - asked_at]
+        elif step == "start":
+            answer["backend"] = question["backend"]
+        # The facts hold the Python that was discovered, which the next step would otherwise look for again.
+        return {"answer": answer, "ansible_facts": result.get("ansible_facts", {})}
+
+    def _question(self, step: str, name: str, task_vars: Json) -> dict[str, Any] | None:
+        settings = Settings.parse(self.given("health_", DEFAULTS))
+        if step == "vitals":
+            return _vitals_question(task_vars["hostvars"][name], name, settings)
+        everyone = patients.from_results(self.args["roster"], task_vars["hostvars"])
+        me, timeout = next(one for one in everyone if one.name == name), {"timeout": settings.all_reduce_timeout}
+        if me.failure:
+            return None
+        if step == "peers":
+            return patients.peers_question(me, everyone)
+        if step == "start":
+            part = patients.all_reduce_parts(diagnosis.gang(everyone)).get(name)
+            return part and part | timeout
+        return {"folder": me.answers["start"]["folder"], **timeout} if "start" in me.answers else None
+
+
+def _vitals_question(host: Json, name: str, settings: Settings) -> dict[str, Any]:
+    return {
+        "accelerator": host.get("gpufleet_accelerator"),
+        "gpus": host.get("node_gpu_count", host.get("gpufleet_accelerator_count")),
+        "volumes": host.get("node_volumes", host.get("gpufleet_volumes")),
+        "private_ip": host.get("gpufleet_private_ip"),
+        "public_ip": host.get("gpufleet_public_ip"),
+        "ansible_host": host.get("ansible_host", name),
+        "ansible_port": int(host.get("ansible_port", 22)),
+        "least_free_gib": settings.min_free_disk,
+        "all_reduce": settings.all_reduce,
+        "python": settings.python,
+    }

@@ -1,0 +1,88 @@
+"""Internal: gives this host's `job_result`, and fetches its logs and results."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils.node.job.store import LIVE_STATES
+from ...plugin_utils.job.fetching import Destination
+from ...plugin_utils.job.step import Step, clean
+
+
+class ActionModule(Step):
+    def execute(self) -> dict[str, Any]:
+        result = super().execute()
+        problem = result.pop("problem")
+        result["error"] = " ".join(filter(None, (result.get("error"), problem))) or None
+        return {**result, "failed": False}  # Or Ansible would fail the task for its `rc`.
+
+    def act(self) -> None:
+        node = self.registered("_job_node")
+        gang = self.registered("_job_gang", node["head"])
+        if "problem" not in gang:  # The watch itself failed, which says nothing of the job.
+            started = self.registered("_job_head", node["head"]).get("id")
+            gang = {"id": started, "state": "unknown", "problem": f"The job {started} may still be running."}
+        job_id, state = gang.get("id"), gang.get("state")
+        self.result.update(id=job_id, state=state, rank=node["rank"], rc=None, stdout="", stdout_lines=[], log=None)
+        self.result.update(failed_node=gang.get("failed_node"), failed_rc=gang.get("failed_rc"), fetched_to=None)
+        self.result.update({"jobs": gang["jobs"]} if "jobs" in gang else {})
+        self.result["error"] = self._error(gang, node["rank"] == 0, node["head"])
+        if not job_id or not state or state in ("not_started", "planned") or not node["takes_part"]:
+            return
+        self.result["is_unfetched"] = self.settings.fetch is not None
+        if self._read_rank(job_id, state) and self.settings.fetch is not None:
+            self._fetch(job_id, Destination(self.settings.fetch_to / job_id, self.host), node["rank"] == 0)
+        del self.result["is_unfetched"]
+        if node["rank"] == 0 and not self.result["error"] and self.settings.action != "status":
+            is_live = state in LIVE_STATES
+            self.show(f"Job {job_id} is running." if is_live else f"Job {job_id}: {state.replace('_', ' ')}.")
+
+    def _error(self, gang: Mapping[str, Any], is_head: bool, head: str) -> str | None:
+        if gang.get("problem"):
+            return str(gang["problem"]) if is_head else f"See the error of {head}."
+        if self.settings.action not in ("run", "follow") or gang["state"] in ("succeeded", "planned", *LIVE_STATES):
+            return None
+        lines = [clean(line) for line in gang["last_lines"] or []] if is_head else []
+        return "\n".join([f"{gang['reason']} Its last lines:", *lines]) if lines else str(gang["reason"])
+
+    def _read_rank(self, job_id: str, state: str) -> bool:
+        action = self.settings.action
+        request = {
+            "id": job_id,
+            "lines": self.settings.output_lines,
+            "has_ended": state not in (*LIVE_STATES, "unknown"),
+            "cancel": action == "cancel",
+            "stops_orphans": action in ("run", "follow", "cancel"),
+            "stop_grace": self.settings.stop_grace,
+        }
+        rank = self.call("job_collect", request)
+        if "state" not in rank:
+            return False
+        self.result.update(rank=rank["rank"], rc=rank["exit_status"], log=rank["log"])
+        self.result.update(stdout="\n".join(rank["lines"]), stdout_lines=rank["lines"])
+        if state == "unknown" and rank["state"] not in LIVE_STATES:
+            self.result["state"] = rank["state"]
+        return True
+
+    def _fetch(self, job_id: str, destination: Destination, is_head: bool) -> None:
+        request = {"id": job_id, "patterns": self.settings.fetch, "present": destination.present(), "archive": None}
+        if self.check_mode:
+            found = self.call("job_collect", request)
+        else:
+            with self.remote_folder() as folder:
+                found = self.call("job_collect", {**request, "archive": f"{folder}/results.tar"})
+                if found["new_files"]:
+                    destination.folder.mkdir(parents=True, exist_ok=True)
+                    # Beside its contents, since /tmp is often too small for checkpoints.
+                    with tempfile.NamedTemporaryFile(dir=destination.folder, prefix=".fetching-") as archive:
+                        self.fetch_file(f"{folder}/results.tar", archive.name)
+                        destination.unpack(archive.name)
+        count = found["new_files"]
+        self.result.update(changed=self.result["changed"] or count > 0, fetched_to=str(destination.folder))
+        verb = "would fetch" if self.check_mode else "fetched"
+        self.show(f"  {self.host}: {verb} {count} file{'s' * (count != 1)} to {destination.folder}")
+        self.result["unmatched"] = found["unmatched"]
+        if found["unmatched"] and is_head:
+            self.warn(f"job_fetch: nothing on {self.host} matches {', '.join(found['unmatched'])}.")

@@ -1,0 +1,132 @@
+"""Internal: on a cluster's head, picks the job, shows its output as it comes, and returns how it stands."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from ansible.errors import AnsibleError
+
+from ...module_utils.base.errors import FleetError, Kind, invalid, printable
+from ...module_utils.node.job.store import LIVE_STATES
+from ...plugin_utils.job.step import Json, NodeTroubleError, Step
+from ...plugin_utils.reports.formatting import table
+
+# Bytes of earlier output to show, on attaching to a job and while following it.
+BACKLOG_ON_ATTACHING, BACKLOG = 1 << 17, 1 << 22
+PAUSE_SECONDS, RETRY_SECONDS = 0.5, 5
+
+
+class ActionModule(Step):
+    def execute(self) -> Json:
+        result = super().execute()
+        # Whatever ended the watch, the job's last known state is stale.
+        if result["problem"] and result.get("id") and result.get("state") in (None, *LIVE_STATES):
+            result["state"] = "unknown"
+        return result
+
+    def act(self) -> None:
+        self.result["id"] = self.registered("_job_head").get("id")
+        names = self.registered("_job_node")["names"]
+        steps = ("_job_node", "_job_worker")
+        problems = [self.registered(step, name).get("problem") for step in steps for name in names]
+        head = self.registered("_job_head")
+        if causes := list(dict.fromkeys(filter(None, [*problems, head["problem"]]))):
+            self._call_off(head.get("id"), causes)
+        elif self.settings.action == "run":
+            self._see_through(head["id"], head["state"], is_new=head["changed"], size=len(names))
+        else:
+            self._attach()
+
+    def _call_off(self, job_id: str | None, causes: Sequence[str]) -> None:
+        more = f" And {len(causes) - 3} more." if len(causes) > 3 else ""
+        problem = f"The job did not start. {' '.join(causes[:3])}{more}"
+        self.result.update(id=job_id, state="not_started", problem=problem)
+        if job_id and self.settings.action == "run":
+            try:
+                self.call("job_watch", {"id": job_id, "cancel": problem, "while": LIVE_STATES, "offset": None})
+            except (AnsibleError, NodeTroubleError):
+                self.warn(f"Could not call the job {job_id} off. A gang that is not whole gives up by itself.")
+
+    def _see_through(self, job_id: str, state: str, is_new: bool, size: int) -> None:
+        self.result.update(id=job_id, state=state)
+        nodes = f"{size} node{'s' * (size != 1)}"
+        if state == "planned":
+            self.show(f"  {self.host}: would start a job on {nodes}")
+            return
+        if is_new:
+            self.show(f"Job {job_id} starts on {nodes}. It goes on if this run ends; job_action=cancel stops it.")
+        else:
+            self.show(f"Job {job_id} exists, and is not started again. For a new run, change job_id.")
+        if self.settings.detach:
+            self._watch(["starting"])
+        else:
+            self._watch(LIVE_STATES, backlog=BACKLOG if is_new else BACKLOG_ON_ATTACHING)
+
+    def _attach(self) -> None:
+        action, jobs = self.settings.action, self.call("job_watch", {})["jobs"]
+        if action == "status":
+            columns = ("id", "title", "state", "started_at", "ended_at", "reason")
+            rows = [[job.get(column) or None for column in columns] for job in jobs]
+            listing = table(("ID", "NAME", "STATE", "STARTED", "ENDED", "REASON"), rows)
+            self.show(*([f"Jobs on {self.host}:", *listing] if jobs else [f"No job has run on {self.host}."]))
+            self.result["jobs"] = [{column: job.get(column) for column in columns} for job in jobs]
+        if (job := self._choose(jobs)) is None:
+            return
+        self._note(job)
+        if action == "follow":
+            self._watch(LIVE_STATES, backlog=BACKLOG_ON_ATTACHING)
+        elif action == "cancel" and job["state"] not in LIVE_STATES:
+            self.show(f"  {self.host}: nothing to cancel")
+        elif action == "cancel":
+            self.show(f"  {self.host}: {'would cancel' if self.check_mode else 'cancelling'} job {job['id']}")
+            self._watch([] if self.check_mode else LIVE_STATES, cancel="")
+
+    def _choose(self, jobs: list[Json]) -> Json | None:
+        """The one named, else the one that runs, else the latest."""
+        action, wanted = self.settings.action, self.settings.id
+        running = [job for job in jobs if job["state"] in LIVE_STATES]
+        candidates = [job for job in jobs if job["id"] == wanted] if wanted else running or jobs
+        if len(running) > 1 and not wanted and action != "status":
+            ids = ", ".join(job["id"] for job in running)
+            raise FleetError(Kind.CONFLICT, f"several jobs run on {self.host}: {ids}", "Pick one with job_id.")
+        if not candidates and (wanted or action in ("follow", "fetch")):
+            raise invalid(f"{self.host} has no job {wanted or 'yet'}", "job_action=status lists the jobs.")
+        return candidates[-1] if candidates else None
+
+    def _watch(self, states: Sequence[str], backlog: int | None = None, cancel: str | None = None) -> None:
+        """For as long as the job is in one of the states. Output is shown if `backlog` is given."""
+        offset = 0 if backlog else None
+        while True:
+            request = {"id": self.result["id"], "while": states, "cancel": cancel}
+            news = self._insist({**request, "offset": offset, "max_backlog": backlog})
+            self._note(news["job"])
+            if backlog:
+                gap = [f"({news['bytes_left_out']:,} bytes not shown; job_action=fetch gets the whole log)"]
+                self.show(*(gap if news["bytes_left_out"] else []), *news["text"].split("\n")[:-1])
+                offset, backlog = news["offset"], BACKLOG
+            if news.get("is_last", True):
+                if news["job"]["state"] not in states:
+                    return
+                time.sleep(PAUSE_SECONDS)
+
+    def _insist(self, request: Json) -> Json:
+        waited = 0.0
+        while True:
+            began = time.monotonic()
+            try:
+                return self.call("job_watch", request)
+            except (AnsibleError, NodeTroubleError) as error:
+                if waited >= self.settings.reconnect_timeout:
+                    raise NodeTroubleError(
+                        f"Lost contact with {self.host}: {printable(error).rstrip('.')}. "
+                        f"The job {request['id']} may still be running: try job_action=follow."
+                    ) from None
+                if not waited:
+                    self.show(f"  {self.host}: no contact; trying again for {self.settings.reconnect_timeout:g}s")
+            time.sleep(min(RETRY_SECONDS, self.settings.reconnect_timeout))
+            waited += time.monotonic() - began
+
+    def _note(self, job: Json) -> None:
+        self.result.update({key: job.get(key) for key in ("id", "state", "reason", "failed_rc", "last_lines")})
+        self.result["failed_node"] = None if job.get("failed_rank") is None else job["names"][job["failed_rank"]]

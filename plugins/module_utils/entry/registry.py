@@ -1,0 +1,81 @@
+"""The clouds that exist. A driver, with its libraries, is imported only when its cloud has credentials."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from ..base import values
+from ..base.clock import Clock
+from ..base.errors import FleetError, Kind
+from ..clouds.cudo import access as cudo
+from ..clouds.fluidstack import access as fluidstack
+from ..clouds.gcp import access as gcp
+from ..clouds.hyperbolic import access as hyperbolic
+from ..clouds.oci import access as oci
+from ..driver import Driver, Unreachable
+
+
+class Access(Protocol):
+    """A cloud's `access` module."""
+
+    OPTIONS: dict[str, dict[str, Any]]
+    HOW_TO_LOG_IN: str
+    SECRET_VARIABLES: str  # A regular expression for the environment variables that may hold its credentials.
+
+    def secret_paths(self, params: Mapping[str, Any]) -> list[str | None]:
+        """The files and folders that may hold its credentials, whether they exist or not. Raises nothing."""
+
+    def connect(self, params: Mapping[str, Any], clock: Clock) -> Driver | None:
+        """None when there are no credentials. Sends no request."""
+
+
+CLOUDS: dict[str, Access] = {"gcp": gcp, "oci": oci, "cudo": cudo, "fluidstack": fluidstack, "hyperbolic": hyperbolic}
+_PACKAGES = {"google": "google-auth"}  # Where the name to install is not the name to import.
+
+
+def connection_options() -> dict[str, dict[str, Any]]:
+    return {name: spec for cloud in CLOUDS.values() for name, spec in cloud.OPTIONS.items()}
+
+
+def cloud_name(option: str, value: object) -> str:
+    return values.choice(option, value, tuple(CLOUDS))
+
+
+def connect(params: Mapping[str, Any], clock: Clock, *, tolerant: bool = False) -> list[Driver]:
+    """The clouds named in `clouds`, each of which needs credentials, or else all that have them.
+
+    Credentials that are not in order are an error at once. If `tolerant`, they are one when that cloud is read, so
+    that a teardown clears the other clouds first. A missing library always waits until then.
+    """
+    drivers = connect_all(params, clock)
+    if not values.items(params.get("clouds")):
+        drivers = [one for one in drivers if not isinstance(one, Unreachable) or one.has_credentials]
+    if not drivers:
+        hints = " ".join(f"For {name}: {cloud.HOW_TO_LOG_IN}" for name, cloud in CLOUDS.items())
+        raise FleetError(Kind.AUTH, "no cloud has credentials", hints)
+    for driver in drivers:
+        if isinstance(driver, Unreachable) and not tolerant and driver.error.kind is not Kind.UNSUPPORTED:
+            raise driver.error
+    return drivers
+
+
+def connect_all(params: Mapping[str, Any], clock: Clock) -> list[Driver]:
+    """A driver for each cloud in `clouds`, or else for every cloud, whether it can be reached or not."""
+    named = dict.fromkeys(cloud_name("clouds", word) for word in values.items(params.get("clouds")))
+    return [_connect_one(name, params, clock) for name in named or CLOUDS]
+
+
+def _connect_one(name: str, params: Mapping[str, Any], clock: Clock) -> Driver:
+    try:
+        driver = CLOUDS[name].connect(params, clock)
+    except ImportError as error:
+        module = str(error.name).partition(".")[0]
+        package = _PACKAGES.get(module, module)
+        next_step = f"Run '{sys.executable} -m pip install {package}', or leave {name} out with the option clouds."
+        return Unreachable(name, FleetError(Kind.UNSUPPORTED, f"the Python package {package} is missing", next_step))
+    except FleetError as error:
+        return Unreachable(name, error)
+    missing = FleetError(Kind.AUTH, "no credentials were found", CLOUDS[name].HOW_TO_LOG_IN)
+    return driver or Unreachable(name, missing, has_credentials=False)

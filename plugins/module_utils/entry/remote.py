@@ -1,0 +1,74 @@
+"""Calling a node-side function over SSH, for a module on the controller that needs an answer between two requests."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import shlex
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..base import errors, values
+from ..base.parallel import in_parallel
+from ..node.idle import activity, idle
+from ..node.job import store
+from ..node.system import machine, stored
+
+Json = dict[str, Any]
+
+ANSWER_SECONDS = 120
+NODES_AT_ONCE = 32
+_MODULES = (errors, values, machine, stored, activity, idle, store)
+_MARKER = "gpufleet-answer:"
+_PROGRAM = """
+import importlib.machinery, json, sys
+
+SOURCES = {sources!r}
+
+class Importer:
+    def find_spec(self, name, *_):
+        is_package = any(one.startswith(name + ".") for one in SOURCES)
+        if is_package or name in SOURCES:
+            return importlib.machinery.ModuleSpec(name, self, is_package=is_package)
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        exec(SOURCES.get(module.__name__, ""), vars(module))
+
+sys.meta_path.insert(0, Importer())
+print("\\n" + {marker!r} + json.dumps(importlib.import_module({module!r}).{function}(*{arguments!r})))
+"""
+
+
+def call(login: Mapping[str, Any], function: Callable[..., Json], *arguments: str) -> Json | None:
+    """None if the node gives no answer. `login` has the ssh `command`, its `folder`, and the node's `python`."""
+    program = _PROGRAM.format(
+        sources={module.__name__: inspect.getsource(module) for module in _MODULES},
+        marker=_MARKER,
+        module=function.__module__,
+        function=function.__name__,
+        arguments=arguments,
+    )
+    # Shaped like a visit of Ansible's, which the idle probe does not take for a person's.
+    remote = shlex.join(["/bin/sh", "-c", f"{login['python']} -I - && sleep 0"])
+    with contextlib.suppress(OSError, subprocess.SubprocessError, ValueError, TypeError, IndexError):
+        done = subprocess.run(
+            [*login["command"], remote],
+            input=program.encode(),
+            cwd=login["folder"],
+            capture_output=True,
+            timeout=ANSWER_SECONDS,
+            check=True,
+        )
+        return dict(json.loads(done.stdout.rpartition(_MARKER.encode())[2].splitlines()[0]))
+    return None
+
+
+def ask_each(logins: Mapping[str, Json], question: Callable[[Json, str], Json | None], ids: Sequence[str]) -> Json:
+    known = [node_id for node_id in ids if node_id in logins]
+    answers = in_parallel(lambda node_id: question(logins[node_id], node_id), known, NODES_AT_ONCE)
+    return {node_id: answer for node_id, answer in zip(known, answers, strict=True) if isinstance(answer, dict)}

@@ -1,0 +1,58 @@
+"""Reading fields of a reply. What identifies a thing is required; what merely describes it may be missing."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from typing import Any
+
+from ..base.errors import printable
+
+
+def rows(value: object) -> list[Mapping[str, Any]]:
+    """A list of objects. Anything else makes the reply unreadable, never empty."""
+    if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
+        raise TypeError("expected a list of objects")
+    return value
+
+
+def identifier(value: object) -> str:
+    if not isinstance(value, (str, int)) or value == "":
+        raise TypeError("expected an id")
+    return str(value)
+
+
+def section(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def sections(value: object) -> list[Mapping[str, Any]]:
+    return [section(item) for item in value] if isinstance(value, list) else []
+
+
+def words(value: object) -> str | None:
+    return printable(value) or None if isinstance(value, str) else None
+
+
+def number(value: object) -> float | None:
+    try:
+        parsed = float(str(value))
+    except ValueError:
+        return None
+    return parsed if math.isfinite(parsed) and parsed >= 0 else None
+
+
+def moment(value: object) -> float | None:
+    """Of an RFC 3339 time. Python 3.10 reads neither its Z nor its nanoseconds."""
+    try:
+        parsed = datetime.fromisoformat(re.sub(r"\.[0-9]+", "", str(value)).replace("Z", "+00:00"))
+    except ValueError:
+        return None
+    return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp()
+
+
+def port(value: object) -> int | None:
+    parsed = number(value)
+    return int(parsed) if parsed and parsed.is_integer() and parsed <= 65535 else None

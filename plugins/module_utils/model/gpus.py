@@ -1,0 +1,114 @@
+"""One vocabulary for accelerators, whoever spells them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..base.errors import FleetError, invalid, printable
+from .gpu_names import FILLER_WORDS, FORMS, MODEL_ALIASES, SPELLINGS, USUAL_MEMORY_GB
+
+MAX_ALTERNATIVES = 64
+_OCI_SHAPE = re.compile(r"(?:bm|vm)\.(?P<gpu>gpu.+)\.(?P<count>[0-9]{1,2})", re.IGNORECASE)
+_NAME = r"(?P<name>[a-z0-9][a-z0-9 _.()-]{0,99}?)"
+_COUNT = r"(?P<count>[0-9]{1,4}(?:\.[0-9]+)?)"
+_WAYS_TO_ASK = [
+    re.compile(form, re.IGNORECASE | re.ASCII)
+    for form in (rf"{_NAME}\s*:\s*{_COUNT}", rf"{_COUNT}\s*x\s*{_NAME}", _NAME)
+]
+
+
+@dataclass(frozen=True)
+class Gpu:
+    model: str
+    memory_gb: int | None = None
+    form: str | None = None
+
+    def __str__(self) -> str:
+        return "-".join(filter(None, (self.model, self.form, f"{self.memory_gb}GB" if self.memory_gb else None)))
+
+
+@dataclass(frozen=True)
+class Accelerator:
+    """What a user asks for on each node. A detail left out matches anything."""
+
+    gpu: Gpu
+    count: float
+
+    def __str__(self) -> str:
+        return f"{self.gpu}:{self.count:g}"
+
+    def matches(self, gpu: Gpu | None, count: float) -> bool:
+        return gpu is not None and self.is_model_of(gpu) and math.isclose(count, self.count, rel_tol=0.02)
+
+    def is_model_of(self, gpu: Gpu) -> bool:
+        return (
+            model_key(gpu.model) == model_key(self.gpu.model)
+            and self.gpu.memory_gb in (None, gpu.memory_gb or USUAL_MEMORY_GB.get(gpu.model))
+            and self.gpu.form in (None, gpu.form)
+        )
+
+
+def model_key(model: str) -> str:
+    """`RTX-A6000`, `rtxa6000` and `A6000` are one model."""
+    return model.replace("-", "").removeprefix("RTX")
+
+
+_KNOWN_MODELS = {model_key(model): model for model in USUAL_MEMORY_GB} | MODEL_ALIASES
+
+
+def parse_gpu(name: str) -> Gpu:
+    """Read `H100_SXM5_80GB`, `nvidia-h100-80gb`, `BM.GPU.H100.8`, `H100 SXM`, `tpu-v5litepod-16` and the like."""
+    spelling = name.strip().lower()
+    if shape := _OCI_SHAPE.fullmatch(spelling):
+        spelling = SPELLINGS.get(shape["gpu"], shape["gpu"].removeprefix("gpu."))
+    spelling = re.sub(r"^tpu-v5e-", "tpu-v5litepod-", SPELLINGS.get(spelling, spelling))
+    words, memory_gb, form = [], None, None
+    for word in re.findall(r"[A-Z0-9]+", spelling.upper()):
+        if size := re.fullmatch(r"([0-9]{1,4})GB?", word):
+            memory_gb = int(size[1])
+        elif word.rstrip("0123456789") in FORMS:
+            form = FORMS[word.rstrip("0123456789")]
+        elif word not in FILLER_WORDS:
+            words.append(word)
+    model = "-".join(words)
+    return Gpu(_KNOWN_MODELS.get(model_key(model), model), memory_gb, form)
+
+
+def parse_accelerators(value: object) -> tuple[Accelerator, ...]:
+    """The alternatives in `H100:8`, `8xH100`, `{H100: 8}`, or a list of these."""
+    entries = value if isinstance(value, (list, tuple)) else [value]
+    wishes = [wish for entry in entries[: MAX_ALTERNATIVES + 1] for wish in _wishes(entry)]
+    if max(len(entries), len(wishes)) > MAX_ALTERNATIVES:
+        raise invalid(f"accelerators: there are more than {MAX_ALTERNATIVES} alternatives")
+    return tuple(map(_parse_one, wishes))
+
+
+def _wishes(entry: object) -> list[str]:
+    if isinstance(entry, Mapping):
+        return [str(name) if count is None else f"{name}:{count}" for name, count in entry.items()]
+    if not isinstance(entry, str):
+        raise _not_an_accelerator(entry)
+    # `-e key=value` leaves a list or a mapping as text.
+    bare = re.sub("['\"]", "", re.sub(r"^[\[{]|[\]}]$", "", entry.strip()))
+    return [item for item in bare.split(",") if item.strip()]
+
+
+def _parse_one(wish: str) -> Accelerator:
+    for way in _WAYS_TO_ASK:
+        if match := way.fullmatch(wish.strip()):
+            shape = _OCI_SHAPE.fullmatch(match["name"])
+            count = match.groupdict().get("count") or (shape["count"] if shape else 1)
+            accelerator = Accelerator(parse_gpu(match["name"]), float(count))
+            if re.search("[A-Z]", accelerator.gpu.model) and accelerator.count > 0:
+                return accelerator
+    raise _not_an_accelerator(wish)
+
+
+def _not_an_accelerator(value: object) -> FleetError:
+    return invalid(
+        f"accelerators: '{printable(value)}' is not a model with a count above 0",
+        "Write it like H100:8, 8xH100 or A100-80GB:1.",
+    )

@@ -1,0 +1,145 @@
+"""The node that a module runs on: its commands, files and services. Code in this folder must run on Python 3.9."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import pwd
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import FleetError
+
+RECORD = Path("/etc/gpufleet/node.json")
+RECORD_FORMAT = 1
+MANAGED = "Managed by gpufleet.cloud: changes here are overwritten."
+SBIN = "/usr/local/sbin:/usr/sbin:/sbin:/usr/bin"
+TIMED_OUT, NOT_INSTALLED = 124, 127  # Exit statuses, as a shell gives them.
+
+
+class NodeError(Exception):
+    """A message for the user."""
+
+
+class Machine:
+    def __init__(self, params: Mapping[str, Any], check_mode: bool) -> None:
+        self.params = params
+        self.check_mode = check_mode
+        self.changes: list[str] = []
+        self.warnings: list[str] = []
+
+    def change(self, what: str) -> bool:
+        """Note a change, and say whether to make it."""
+        self.changes.append(what)
+        return not self.check_mode
+
+    def write(self, path: Path, text: str, mode: int = 0o644, owner: pwd.struct_passwd | None = None) -> bool:
+        """Replace a file in one step. True if it differed."""
+        if read(path) == text and path.stat().st_mode & 0o777 == mode:
+            return False
+        if self.change(f"write {path}"):
+            make_folder(path.parent, owner)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False, encoding="utf-8") as draft:
+                draft.write(text)
+                os.fchmod(draft.fileno(), mode)
+                if owner:
+                    os.fchown(draft.fileno(), owner.pw_uid, owner.pw_gid)
+            os.replace(draft.name, path)
+        return True
+
+    def install_service(self, name: str, unit: str) -> None:
+        self.write(Path(f"/etc/systemd/system/{name}.service"), f"# {MANAGED}\n{unit}")
+        state = service_state(name)
+        is_current = state["UnitFileState"] == "enabled" and state["NeedDaemonReload"] == "no"
+        if not is_current and self.change(f"enable {name}"):
+            run("systemctl", "enable", name)
+
+
+def read(path: Path) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8", errors="surrogateescape")
+    except FileNotFoundError:
+        return None
+
+
+def make_folder(path: Path, owner: pwd.struct_passwd | None = None) -> None:
+    if not path.exists():
+        path.mkdir(parents=True, exist_ok=True)
+        if owner:
+            os.chown(path, owner.pw_uid, owner.pw_gid)
+
+
+def read_record() -> dict[str, Any]:
+    """What the node role settled on this node; empty before its first run."""
+    record: dict[str, Any] = json.loads(read(RECORD) or "{}")
+    if record.get("format", RECORD_FORMAT) > RECORD_FORMAT:
+        raise NodeError(f"a newer gpufleet.cloud wrote {RECORD}. Upgrade the collection.")
+    return record
+
+
+def attempt(*command: str, timeout: float = 120, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Run a command, with its errors in `stdout`. A missing program and a timeout become exit statuses."""
+    # A login user's PATH may lack the sbin folders.
+    path = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+    options["env"] = {**os.environ, "PATH": path, "LC_ALL": "C.UTF-8", **options.get("env", {})}
+    options.setdefault("input", "")
+    options.setdefault("stderr", subprocess.STDOUT)
+    try:
+        return subprocess.run(
+            command, stdout=subprocess.PIPE, text=True, errors="replace", timeout=timeout, check=False, **options
+        )
+    except FileNotFoundError:
+        return subprocess.CompletedProcess(command, NOT_INSTALLED, f"{command[0]} is not installed")
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, TIMED_OUT, f"no answer within {timeout:g}s")
+
+
+def run(*command: str, **options: Any) -> str:
+    done = attempt(*command, **options)
+    if done.returncode:
+        raise NodeError(f"'{' '.join(command)}' failed: {done.stdout.strip()[-1500:]}")
+    return done.stdout
+
+
+def service_state(name: str) -> dict[str, str]:
+    wanted = "ActiveState,MainPID,NRestarts,NeedDaemonReload,UnitFileState"
+    lines = run("systemctl", "show", name, f"--property={wanted}").splitlines()
+    return dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def polls(seconds: float, pause: float = 0.3) -> Iterator[None]:
+    deadline = time.monotonic() + seconds
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(pause)
+        yield
+
+
+def login_user(name: str | None) -> pwd.struct_passwd:
+    name = name or os.environ.get("SUDO_USER")
+    with contextlib.suppress(KeyError):
+        return pwd.getpwnam(name) if name else pwd.getpwuid(os.getuid())
+    raise NodeError(f"there is no user {name}.")
+
+
+def run_module(spec: dict[str, dict[str, Any]], work: Callable[[Machine], dict[str, Any]]) -> None:
+    """Every node-side module takes the node's `name`, so that each error says where it happened."""
+    # Not at the top: `remote.call` runs this file on nodes without Ansible.
+    from ansible.module_utils.basic import AnsibleModule
+
+    module = AnsibleModule({"name": {"type": "str", "required": True}, **spec}, supports_check_mode=True)
+    machine = Machine(module.params, module.check_mode)
+    os.umask(0o022)
+    try:
+        result = work(machine)
+    except (NodeError, FleetError, OSError) as error:
+        result = {"failed": True, "msg": f"{module.params['name']}: {error}"}
+    for warning in machine.warnings:
+        module.warn(warning)
+    finish = module.fail_json if result.pop("failed", False) else module.exit_json
+    finish(changed=bool(machine.changes), changes=machine.changes, **result)

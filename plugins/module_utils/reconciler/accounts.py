@@ -1,0 +1,64 @@
+"""Whether each cloud's credentials work, and whose they are."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from enum import Enum
+
+from ..base.clock import iso_time
+from ..base.errors import FleetError
+from ..base.parallel import in_parallel
+from ..driver import Capabilities, Driver, Unreachable
+from .survey import check_account
+from .view import Json
+
+_ENGINE_SETTINGS = ("batch_size", "concurrency", "why_not")
+
+
+def describe_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) -> list[Json]:
+    def read(driver: Driver) -> tuple[str, ...]:
+        identities = driver.identities()
+        # Some clouds tell the account without a request, or to a key that may do nothing else.
+        driver.units(None)
+        check_account(driver, expected)
+        return identities
+
+    return [_account(*pair) for pair in zip(drivers, in_parallel(read, drivers, len(drivers)), strict=True)]
+
+
+def _account(driver: Driver, answer: tuple[str, ...] | FleetError) -> Json:
+    error, identities = (answer, ()) if isinstance(answer, FleetError) else (None, answer)
+    login = None if isinstance(driver, Unreachable) else driver.login
+    return {
+        "cloud": driver.name,
+        "ready": error is None,
+        "has_credentials": not isinstance(driver, Unreachable) or driver.has_credentials,
+        "account": next(iter(identities), None),
+        "identities": list(identities),
+        "source": login and login.source,
+        "expires": bool(login and login.expires),
+        "expires_at": iso_time(login.expires_at) if login and login.expires_at else None,
+        "capabilities": login and capabilities(driver.capabilities),
+        "problem": error and error.problem,
+        "next_step": error and error.next_step,
+        "error_kind": error and error.kind.value,
+    }
+
+
+def capabilities(can: Capabilities) -> Json:
+    declared = {field.name: getattr(can, field.name) for field in fields(can) if field.name not in _ENGINE_SETTINGS}
+    return {
+        name: value.value if isinstance(value, Enum) else list(value) if isinstance(value, tuple) else value
+        for name, value in declared.items()
+    }
+
+
+def expiry_warnings(accounts: Sequence[Json]) -> list[str]:
+    return [
+        f"{account['cloud']}: the credentials from {account['source']} will expire"
+        f"{' at ' + account['expires_at'] if account['expires_at'] else ''}. "
+        "After that, neither down nor a scheduled reap can remove anything with them."
+        for account in accounts
+        if account["expires"] and account["ready"]
+    ]

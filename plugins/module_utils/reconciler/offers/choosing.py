@@ -1,0 +1,140 @@
+"""The offers of all clouds that fit a request, in the order in which to try them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...base.errors import FleetError, Kind
+from ...base.values import Amount
+from ...driver import Driver
+from ...model.cluster import Hardware, Offer, Unit
+from ...model.gpus import Accelerator
+from ...spec.request import Request
+from ..survey import survey
+from . import fitting, near_misses
+
+# For a launch that names no hardware: enough for Ray's head, and no shared cores.
+SMALL_CPUS, SMALL_MEMORY = Amount(2, or_more=True), Amount(8, or_more=True)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    driver: Driver
+    offer: Offer
+    request: Request  # The alternative that the offer fits.
+
+    @property
+    def count(self) -> int:
+        return fitting.node_count(self.request, self.offer)
+
+    @property
+    def preference(self) -> tuple[object, ...]:
+        """Reserved nodes are paid for already. Then the whole cluster's price decides."""
+        is_unpriced, price, *where = fitting.by_price(self.offer)
+        return -min(1, self.offer.reserved / self.count), is_unpriced, round(price * self.count, 4), *where
+
+
+@dataclass(frozen=True)
+class Choice:
+    candidates: list[Candidate]
+    ruled_out: list[FleetError]  # One for each cloud without a candidate.
+    near_misses: list[str]  # Only when there is no candidate.
+
+
+def choose(drivers: Sequence[Driver], request: Request) -> Choice:
+    choices = [_choose_for(drivers, _with_default_size(variant)) for variant in request.variants]
+    candidates = [candidate for choice in choices for candidate in choice.candidates]
+    if not request.ordered:
+        candidates.sort(key=lambda candidate: candidate.preference)
+    ruled_out = [
+        _one_reason([error for choice in choices for error in choice.ruled_out if error.cloud == driver.name])
+        for driver in drivers
+        if not any(candidate.driver is driver for candidate in candidates)
+    ]
+    suggestions = [] if candidates else [one for choice in choices for one in choice.near_misses]
+    return Choice(candidates, ruled_out, list(dict.fromkeys(suggestions)))
+
+
+def _with_default_size(request: Request) -> Request:
+    if not request.name or request.accelerators or request.instance_type or request.cpus or request.memory:
+        return request
+    return replace(request, cpus=SMALL_CPUS, memory=SMALL_MEMORY)
+
+
+def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
+    seen: list[Offer] = []
+
+    def read(driver: Driver) -> list[Offer]:
+        if request.places and not any(place.is_on(driver.name) for place in request.places):
+            raise FleetError(Kind.INVALID, "it is not in infra", cloud=driver.name)
+        if error := fitting.unsupported_option(driver, request):
+            raise error
+        try:
+            offers = fitting.nearby(driver.name, request, driver.offers(request))
+        except FleetError as error:
+            error.cloud = driver.name
+            raise
+        seen.extend(offers)
+        return fitting.fitting(driver, request, offers)
+
+    found = survey(drivers, read)
+    candidates = [Candidate(driver, offer, request) for driver, offers in found.answers.items() for offer in offers]
+    if candidates:
+        return Choice(sorted(candidates, key=lambda candidate: candidate.preference), found.errors, [])
+    for error in found.errors:
+        if isinstance(error, fitting.ContradictionError):
+            raise error
+    return Choice([], found.errors, near_misses.suggest(request.accelerators, seen))
+
+
+def _one_reason(errors: list[FleetError]) -> FleetError:
+    problem = "; ".join(dict.fromkeys(error.problem for error in errors))
+    return FleetError(errors[0].kind, problem, errors[0].next_step, cloud=errors[0].cloud)
+
+
+def more_like(driver: Driver, request: Request, model: Unit, count: int, new_nodes: int) -> Candidate:
+    """The offer for more of the same, in the same place: an existing cluster never moves."""
+    hardware = model.hardware
+    if hardware is None:
+        raise AssertionError("the model has no hardware")
+    request = replace(
+        driver.inherit(request, model),
+        count=count,
+        places=(model.place,),
+        instance_type=hardware.instance_type,
+        accelerators=(Accelerator(hardware.gpu, hardware.gpu_count),) if hardware.gpu else (),
+        cpus=Amount(hardware.cpus, or_more=False) if hardware.cpus else None,
+        memory=Amount(hardware.memory, or_more=False) if hardware.memory else None,
+        spot=hardware.spot,
+        owner=request.owner or (model.owner if driver.capabilities.labels else None),
+    )
+
+    def refused(kind: Kind, reason: str, next_step: str = "") -> FleetError:
+        return FleetError(kind, f"could not add nodes: {reason}", next_step, cloud=driver.name)
+
+    alike = [
+        offer
+        for offer in driver.offers(request)
+        if offer.place == model.place
+        and _is_same_type(offer.hardware, hardware)
+        and offer.unit_size in (None, count)
+        and fitting.has_stock(offer, new_nodes)
+    ]
+    if not alike:
+        reason = f"{model.place} has too few {hardware.instance_type} on offer, and a cluster is never split"
+        raise refused(Kind.CAPACITY, reason, "Try later, or remove the cluster and start anew.")
+    # A flexible type comes in many sizes, and a catalogue may round what a running node reports.
+    offer = min(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), fitting.by_price(one)))
+    if objection := fitting.objection(driver, request, offer):
+        raise refused(Kind.UNSUPPORTED, objection)
+    if excess := fitting.too_dear(request, offer):
+        raise refused(Kind.INVALID, excess, "Raise it.")
+    return Candidate(driver, offer, request)
+
+
+def _is_same_type(one: Hardware, other: Hardware) -> bool:
+    def identity(hardware: Hardware) -> tuple[object, ...]:
+        return hardware.instance_type, hardware.gpu and hardware.gpu.model, hardware.gpu_count, hardware.spot
+
+    return identity(one) == identity(other)

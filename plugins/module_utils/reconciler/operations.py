@@ -1,0 +1,69 @@
+"""The engine's entry point for a cluster's lifecycle. It returns what a module returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..base.errors import FleetError, Kind, printable
+from ..driver import Driver
+from ..model.cluster import Unit, cluster_expiry, hourly_cost, live
+from . import view
+from .existing import ensure_extended, ensure_stopped
+from .present import ensure_present
+from .run import Run
+from .survey import account_of, check_accounts
+from .teardown import ensure_absent
+
+_STATES = {"present": ensure_present, "stopped": ensure_stopped, "extended": ensure_extended, "absent": ensure_absent}
+
+
+def failure(error: Exception) -> view.Json:
+    if not isinstance(error, FleetError):
+        problem = f"gpufleet.cloud hit an internal error ({type(error).__name__}: {printable(error)})"
+        error = FleetError(Kind.UNAVAILABLE, problem, "See still_billing, and please report this.")
+    return {"failed": True, "msg": str(error), "error_kind": error.kind.value}
+
+
+def converge(run: Run, drivers: Sequence[Driver]) -> view.Json:
+    """Never raises: whatever goes wrong, the user must learn what still bills."""
+    request, result = run.request, {}
+    try:
+        check_accounts(drivers, request.expect_account)
+        _STATES[request.state](run, drivers)
+    except Exception as error:  # noqa: BLE001
+        result = {**failure(error), "still_billing": view.billing(run.still_billing)}
+        result |= {"near_misses": run.near_misses, "ruled_out": view.ruled_out(run.ruled_out)}
+
+    home = next((driver for driver in drivers if live(run.last_seen.get(driver.name, []))), None)
+    units = live(run.last_seen[home.name]) if home else []
+    if run.before is not None and (home or not result):
+        account = account_of(home) if home else None
+        result["cluster"] = view.cluster(request.name, units, home, account, request.ssh_user)
+        result["cost_until_expiry"] = _cost_until_expiry(units, run.clock.now())
+    if run.kept and units and request.only_expired:
+        run.warn(view.still_rented(request.name, hourly_cost(units), run.kept))
+    for driver in drivers:
+        for warning in driver.warnings:
+            run.warn(warning)
+    return {
+        **result,
+        "changed": bool(run.actions),
+        "launch_id": run.launch_id,
+        "actions": run.actions,
+        "created": _ids(run.created),
+        "resumed": _ids(run.resumed),
+        "removed": _ids(run.removed),
+        "kept": run.kept,
+        "volumes_left": list(map(view.leftover, run.volumes_left)),
+        "attempts": [view.attempt(*attempt) for attempt in run.attempts],
+        "diff": {"before": view.diff_text(live(run.before or [])), "after": view.diff_text(live(run.still_billing))},
+    }
+
+
+def _ids(units: Sequence[Unit]) -> list[str]:
+    return [node_id for unit in sorted(units, key=lambda unit: unit.mark.rank) for node_id in unit.node_ids]
+
+
+def _cost_until_expiry(units: list[Unit], now: float) -> float | None:
+    cost, expires_at = hourly_cost(units), cluster_expiry(units)
+    return round(cost * max(0, expires_at - now) / 3600, 2) if cost is not None and expires_at else None

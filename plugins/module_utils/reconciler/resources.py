@@ -1,0 +1,76 @@
+"""Making and deleting what a cluster has besides its nodes: keys, networks, rules, groups and disks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from ..base.errors import FleetError, Kind, combined
+from ..base.parallel import in_parallel
+from ..driver import Operation, Order, Step
+from ..model import marks
+from ..model.cluster import Place, Resource, live
+from ..spec.request import Request
+from .run import Waiter
+
+
+def prepare(waiter: Waiter, request: Request, place: Place, order: Order | None) -> None:
+    """Take the steps that come before nodes, or that keep a cluster's rules equal to what is asked."""
+    units = live(waiter.run.last_seen[waiter.driver.name])
+    for step in waiter.driver.preparations(request, place, order, units):
+        take(waiter, step)
+
+
+def take(waiter: Waiter, step: Step) -> None:
+    if step.warning:
+        waiter.run.warn(step.warning)
+    if waiter.run.act(f"{step.description} on {waiter.driver.name}"):
+        waiter.finish(step.run(), step.description)
+
+
+def delete(waiter: Waiter, resources: Sequence[Resource]) -> None:
+    """Delete in the order given, those of one kind side by side. One failure does not spare the rest."""
+    errors: list[FleetError] = []
+    known = [resource for resource in resources if resource.mark.format <= marks.FORMAT]
+    for __, same_kind in groupby(known, key=lambda resource: resource.kind):
+        waiter.confirm()
+        due = [one for one in same_kind if waiter.run.act(f"remove {_name(one)} on {waiter.driver.name}")]
+        # What could not be deleted may hold the later kinds for good, so they get no patience.
+        errors += _delete_together(waiter, due, outwait_use=not errors)
+    if errors:
+        raise combined(errors)
+
+
+def _delete_together(waiter: Waiter, left: list[Resource], *, outwait_use: bool) -> list[FleetError]:
+    """A cloud may call a resource "in use" for a while after its nodes are gone."""
+    operations: dict[Resource, Operation] = {}
+
+    def is_deleted(resource: Resource) -> bool:
+        operation = operations.pop(resource, None) or waiter.guard.send(
+            resource.cloud_id, lambda: waiter.driver.delete_resource(resource)
+        )
+        if operation is None or operation():
+            return True
+        operations[resource] = operation
+        return False
+
+    errors, last_fault = [], None
+    passing = (Kind.UNAVAILABLE, Kind.CONFLICT) if outwait_use else (Kind.UNAVAILABLE,)
+    for __ in waiter.polls():
+        results = list(zip(left, in_parallel(is_deleted, left, waiter.driver.capabilities.concurrency), strict=True))
+        left = []
+        for resource, result in results:
+            if isinstance(result, FleetError) and result.kind not in passing:
+                errors.append(result)
+            elif result is not True:
+                left.append(resource)
+                last_fault = result or last_fault
+        if not left:
+            return errors
+        if last_fault:
+            waiter.status(f"still trying: {last_fault.problem}")
+    return [*errors, waiter.timeout(f"remove {', '.join(map(_name, left))}", last_fault)]
+
+
+def _name(resource: Resource) -> str:
+    return f"{resource.kind} {resource.cloud_id}"

@@ -1,0 +1,82 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: job_prepare
+short_description: Internal to the job role
+description:
+  - Finds this node's address and GPUs, and receives the job's files. Needs no root.
+  - Not part of the public interface.
+author: The gpufleet.cloud maintainers (@gpufleet)
+options:
+  name:
+    description: The node's name in the inventory.
+    type: str
+    required: true
+  request:
+    description: Everything else, packed by the action plugin.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Use the role
+  ansible.builtin.import_role:
+    name: gpufleet.cloud.job
+"""
+
+import contextlib
+import fcntl
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from ...module_utils.node.job import address, store
+from ...module_utils.node.job.packing import PACKED, pack, unpack
+from ...module_utils.node.job.receiving import Receiver
+from ...module_utils.node.system import gpus
+from ...module_utils.node.system.machine import Machine, run_module
+
+MAX_LISTED_CHANGES = 20
+
+
+@contextlib.contextmanager
+def one_at_a_time(machine: Machine) -> Iterator[None]:
+    """Hosts can share a home."""
+    if machine.check_mode:
+        yield
+        return
+    store.base_folder().mkdir(exist_ok=True)
+    with (store.base_folder() / "sending.lock").open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def receive(machine: Machine, request: dict[str, Any], may_delete: bool) -> dict[str, Any]:
+    """The first call says which files may differ. If any do, a second brings them."""
+    with one_at_a_time(machine):
+        receiver = Receiver(machine, request["mounts"], may_delete)
+        if "unchanged" in request:
+            receiver.receive(request["archive"], request["unchanged"])
+        elif doubtful := receiver.compare():
+            return {"doubtful": pack(doubtful)}
+        receiver.remember()
+    return {}
+
+
+def work(machine: Machine) -> dict[str, Any]:
+    request = unpack(machine.params["request"])
+    jobs = store.jobs(request["node"])
+    running = [job.id for job in jobs if job.is_live()]
+    is_repeat = any(job.id == request["id"] for job in jobs)
+    result = receive(machine, request, may_delete=not running) if request["mounts"] and not is_repeat else {}
+    del machine.changes[MAX_LISTED_CHANGES:]
+    if "unchanged" in request:
+        return result
+    ip, interface = address.choose(request["address"], request["private_ip"], request["public_ip"])
+    gpu_count = gpus.count()[0] if request["gpus"] is None else math.ceil(float(request["gpus"]))
+    return {**result, "address": ip, "interface": interface, "gpus": gpu_count, "running": running}
+
+
+if __name__ == "__main__":
+    run_module({"request": PACKED}, work)
