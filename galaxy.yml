@@ -38,4 +38,4 @@ build_ignore:
   # All of tests but config.yml and sanity, which ansible-test reads.
   - tests/[!cs]*
   - tests/*.py
-  - tests/commands
+  - tests/support

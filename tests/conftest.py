@@ -7,7 +7,7 @@ import network_guard
 import pytest
 from hypothesis import settings
 
-GUARD = Path(__file__).parent / "guard"
+GUARD = Path(__file__).parent / "support/guard"
 NO_SPECS = "GPUFLEET_TEST_SPECS names no folder of the vendors' API files"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
