@@ -70,7 +70,7 @@ def five_clouds(runs: int) -> None:
             bench.cluster(name=f"on-{cloud}", clouds=[cloud], count=2, accelerators="H100:8")
         bench.slow_down(REQUEST_SECONDS)
         alone = {cloud: _listing(bench, _source(bench, clouds=[cloud]), runs) for cloud in DEFAULT_NAMES}
-        together = _listing(bench, _source(bench), runs)
+        call_all = _listing(bench, _source(bench), runs)
     slowest = max(alone, key=lambda cloud: alone[cloud].seconds)
     show(f"Inventory of the slowest cloud ({slowest})", alone[slowest])
-    show("  of all five", together, f"{together.seconds / alone[slowest].seconds:.2f} times the time")
+    show("  of all five", call_all, f"{call_all.seconds / alone[slowest].seconds:.2f} times the time")

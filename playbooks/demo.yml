@@ -80,7 +80,7 @@
       gpufleet.cloud.internal.report:
         lines: ["", "== Down"]
 
-- name: Give the cluster back
+- name: Delete the cluster
   ansible.builtin.import_playbook: down.yml
   vars:
     cluster_name: demo

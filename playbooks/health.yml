@@ -5,11 +5,11 @@
   become: false
   tasks:
     - name: Look for hosts in the inventory that were not rented
-      gpufleet.cloud.internal.health_roster:
+      gpufleet.cloud.internal.health_nodes:
       register: _health_own
 
     - name: Look for the cluster in the clouds
-      when: _health_own.roster is falsy
+      when: _health_own.node_list is falsy
       block:
         - name: Read the clouds
           ansible.builtin.import_role:
@@ -17,7 +17,7 @@
             tasks_from: list
 
         - name: List its nodes
-          gpufleet.cloud.internal.health_roster:
+          gpufleet.cloud.internal.health_nodes:
             clusters: "{{ _cluster_listing.clusters }}"
           register: _health_rented
 
@@ -31,7 +31,7 @@
 
     - name: Settle on them
       ansible.builtin.set_fact:
-        _health_roster: "{{ _health_own.roster or _health_rented.roster }}"
+        _health_node_list: "{{ _health_own.node_list or _health_rented.node_list }}"
         _health_visited: "{{ _health_own.visited or _health_rented.visited }}"
 
 - name: Examine the nodes
@@ -43,8 +43,8 @@
   tasks:
     - name: Check GPUs, the driver, disks and the clock
       gpufleet.cloud.internal.health_step:
-        step: vitals
-      register: _health_vitals
+        step: local_checks
+      register: _health_local_checks
       # A dead GPU can hang nvidia-smi for good.
       timeout: 300
       ignore_errors: true
@@ -52,7 +52,7 @@
     - name: Reach every peer, and ask the engine
       gpufleet.cloud.internal.health_step:
         step: peers
-        roster: "{{ hostvars['localhost']._health_roster }}"
+        node_list: "{{ hostvars['localhost']._health_node_list }}"
       register: _health_peers
       timeout: 300
       ignore_errors: true
@@ -60,13 +60,13 @@
     - name: Start an all-reduce
       gpufleet.cloud.internal.health_step:
         step: start
-        roster: "{{ hostvars['localhost']._health_roster }}"
+        node_list: "{{ hostvars['localhost']._health_node_list }}"
       register: _health_start
 
     - name: Wait for the all-reduce
       gpufleet.cloud.internal.health_step:
         step: collect
-        roster: "{{ hostvars['localhost']._health_roster }}"
+        node_list: "{{ hostvars['localhost']._health_node_list }}"
       register: _health_collect
 
 - name: Give the verdict
@@ -76,7 +76,7 @@
   tasks:
     - name: Name the bad nodes
       gpufleet.cloud.internal.health_verdict:
-        roster: "{{ _health_roster }}"
+        node_list: "{{ _health_node_list }}"
       register: _health_verdict
 
     - name: Publish the verdict

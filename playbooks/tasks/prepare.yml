@@ -12,7 +12,7 @@
       idle timeout need. With cluster_engine=none and none of the rest, the nodes are left as they are and can still run jobs.
   when:
     - not _cluster_login.has_root
-    - _up_wishes.needs_root or hostvars['localhost']._node_check.needs_root or gpufleet_volumes is truthy
+    - _up_spec.needs_root or hostvars['localhost']._node_check.needs_root or gpufleet_volumes is truthy
 
 - name: Say that a node without root stays as it is
   gpufleet.cloud.internal.report:
@@ -23,12 +23,12 @@
   ansible.builtin.import_role:
     name: gpufleet.cloud.node
   vars:
-    _node_mesh_follows: "{{ lookup('gpufleet.cloud.layers', node_head_group, node_worker_group, wishes=_up_wishes).is_meshed }}"
+    _node_mesh_follows: "{{ lookup('gpufleet.cloud.layers', node_head_group, node_worker_group, spec=_up_spec).is_meshed }}"
   when: _cluster_login.has_root
 
 - name: Choose the mesh and the engine # noqa: run-once[task]
   ansible.builtin.set_fact:
-    _up_layers: "{{ lookup('gpufleet.cloud.layers', node_head_group, node_worker_group, wishes=_up_wishes) }}"
+    _up_layers: "{{ lookup('gpufleet.cloud.layers', node_head_group, node_worker_group, spec=_up_spec) }}"
   run_once: true
 
 - name: Set up the mesh

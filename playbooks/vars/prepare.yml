@@ -2,7 +2,7 @@
 # What tasks/prepare.yml needs.
 ansible_pipelining: true
 ansible_python_interpreter: auto_silent
-_up_wishes: "{{ hostvars['localhost']._up_settings }}"
+_up_spec: "{{ hostvars['localhost']._up_settings }}"
 _up_group: "{{ hostvars['localhost']._cluster_selection.group }}"
 _up_cluster: "{{ hostvars['localhost'].cluster_result.cluster }}"
 node_head_group: "{{ _up_group }}_head"

@@ -167,7 +167,7 @@ options:
     type: raw
   ttl:
     description:
-      - A lifetime such as V(90m), V(8h) or V(2d). It dates a cluster that has no date.
+      - A lifetime such as V(90m), V(8h) or V(2d). It sets an expiry if the cluster has none.
       - Only with O(state=extended) does it move a date, and then never forward.
     type: str
   expires_at:

@@ -11,7 +11,7 @@ options:
   _terms:
     description: The head group and the worker group.
     required: true
-  wishes:
+  spec:
     description: The checked settings of the playbook.
     type: dict
 """
@@ -31,4 +31,4 @@ class LookupModule(LookupBase):
             {**member, "private_ip": variables["hostvars"][member["name"]].get("gpufleet_private_ip")}
             for member in cluster_members(terms, variables, "_node_probe")
         ]
-        return [layers.choose(options["wishes"], members)]
+        return [layers.choose(options["spec"], members)]

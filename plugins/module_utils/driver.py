@@ -1,4 +1,4 @@
-"""What a cloud's driver provides. A driver translates; the engine waits and decides."""
+"""What a cloud's driver provides. A driver translates; the reconciler waits and decides."""
 
 from __future__ import annotations
 
@@ -136,14 +136,14 @@ class Driver(ABC):
 
     @abstractmethod
     def offers(self, request: Request) -> list[Offer]:
-        """What can be rented now. The engine filters; `request` helps to ask for less, and to size flexible types.
+        """What can be rented now. The reconciler filters; `request` helps to ask for less, and to size flexible types.
 
-        Leave in the GPUs that were not asked for: near misses come from them. Look up here whatever `objection`
-        needs. An error rules the cloud out.
+        Leave in the GPUs that were not asked for: near misses come from them. Look up here whatever
+        `unsupported_reason` needs. An error rules the cloud out.
         """
 
     @abstractmethod
-    def objection(self, request: Request, offer: Offer) -> str | None:
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
         """Why this one offer cannot honour the request, beyond what the capabilities say. No request."""
 
     @abstractmethod
@@ -162,7 +162,7 @@ class Driver(ABC):
         """A unit that is already gone is no error."""
 
     def inherit(self, request: Request, model: Unit) -> Request:
-        """The request for more nodes like `model`: what it leaves out is copied. The engine copies the hardware."""
+        """The request for more nodes like `model`: what it leaves out is copied. The reconciler copies the hardware."""
         ports = model.open_ports or None if request.ports is None else request.ports
         return replace(request, image=request.image or model.image, ports=ports)
 
@@ -250,4 +250,4 @@ class Unreachable(Driver):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise self.error
 
-    identities = units = offers = objection = preparations = create = terminate = images = _refuse
+    identities = units = offers = unsupported_reason = preparations = create = terminate = images = _refuse

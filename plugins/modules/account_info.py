@@ -7,7 +7,7 @@ module: account_info
 short_description: Check each cloud's credentials
 description:
   - Logs in to every cloud in O(clouds), by default all five, and lists its nodes as a test. It writes nothing.
-  - A cloud that is not ready does not fail the module. Its entry says what is wrong and how to mend it.
+  - A cloud that is not ready does not fail the module. Its entry says what is wrong and how to fix it.
   - It warns of credentials that will expire, since a scheduled C(reap) stops working with them.
 author: The gpufleet.cloud maintainers (@gpufleet)
 options:
@@ -57,7 +57,7 @@ accounts:
     expires_at: {description: "When, if that is known.", type: str}
     capabilities: {description: What the cloud can do., type: dict}
     problem: {description: Why the cloud is not ready., type: str}
-    next_step: {description: How to mend that., type: str}
+    next_step: {description: How to fix that., type: str}
     error_kind: {description: The kind of that problem., type: str}
 """
 

@@ -28,7 +28,7 @@ EXAMPLES = r"""
     ttl: 8h
   register: launch
 
-- name: Give back what that task rented, and nothing else
+- name: Delete what that task rented, and nothing else
   gpufleet.cloud.cluster:
     name: train
     state: absent

@@ -59,7 +59,7 @@ EXAMPLES = r"""
     accelerators: L4
     image: "{{ golden.image.reference }}"
 
-- name: Give both clusters back
+- name: Delete both clusters
   gpufleet.cloud.cluster:
     name: "{{ item }}"
     state: absent
@@ -99,8 +99,8 @@ from ..module_utils.base.errors import FleetError, invalid
 from ..module_utils.entry import progress
 from ..module_utils.entry.module import Call, run_module
 from ..module_utils.reconciler import images, operations, view
+from ..module_utils.reconciler.all_clouds import check_accounts
 from ..module_utils.reconciler.run import Run
-from ..module_utils.reconciler.survey import check_accounts
 from ..module_utils.spec.request import parse_guards
 
 MAX_NAME_LENGTH = 63

@@ -54,11 +54,11 @@ from typing import Any
 
 from ..module_utils.entry.module import Call, run_module
 from ..module_utils.reconciler.listing import list_offers
-from ..module_utils.spec.request import parse_wishes
+from ..module_utils.spec.request import parse_spec
 
 
 def find_offers(call: Call) -> dict[str, Any]:
-    request = parse_wishes(call.params, call.clock.now())
+    request = parse_spec(call.params, call.clock.now())
     return list_offers(call.connect(), request)
 
 

@@ -1,4 +1,4 @@
-"""What `up` puts on the nodes, from the user's wishes and from what the node role found there. Pure."""
+"""What `up` puts on the nodes, from the user's settings and from what the node role found there. Pure."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ ENGINES = ("ray", "slurm")
 Json = Mapping[str, Any]
 
 
-def choose(wishes: Json, members: Sequence[Json]) -> dict[str, Any]:
-    """A wish that is left out keeps what the cluster has, so that replacing a node takes no other variable."""
+def choose(spec: Json, members: Sequence[Json]) -> dict[str, Any]:
+    """A setting that is left out keeps what the cluster has, so that replacing a node takes no other variable."""
     if not all("is_public" in member for member in members):
         return {"engines": [], "is_meshed": False, "runs_mesh_role": False, "notes": []}  # No root, and so no probe.
     found = [engine for engine in ENGINES if any(engine in member["engines"] for member in members)]
-    named = [wishes["engine"]] if wishes["engine"] else found or [wishes["default_engine"]]
+    named = [spec["engine"]] if spec["engine"] else found or [spec["default_engine"]]
     engines = [engine for engine in named if engine in ENGINES]
 
     states = {member["mesh_state"] for member in members}
     would_be_exposed = len(members) > 1 and any(map(_lacks_private_network, members))
-    if wishes["mesh"] is not None:
-        is_meshed = wishes["mesh"]
+    if spec["mesh"] is not None:
+        is_meshed = spec["mesh"]
     else:
         is_meshed = "present" in states or (would_be_exposed and "absent" not in states)
     # A refusal is recorded on the nodes wherever a later run would otherwise start a mesh.
-    may_get_one = any(map(_lacks_private_network, members)) and (wishes["mesh"] is False or "absent" in states)
+    may_get_one = any(map(_lacks_private_network, members)) and (spec["mesh"] is False or "absent" in states)
     runs_mesh_role = is_meshed or "present" in states or (may_get_one and states != {"absent"})
 
     notes = ["Mesh:       the nodes talk through WireGuard"] if is_meshed else []

@@ -1,5 +1,5 @@
 ---
-# Rents one real node, runs a command on it and gives it back. It costs money: see docs/clouds.md.
+# Rents one real node, runs a command on it and deletes it. It costs money: see docs/clouds.md.
 - name: Try a real cloud
   hosts: localhost
   gather_facts: false
@@ -22,7 +22,7 @@
         fail_msg: Set smoke_cloud, and smoke_max_hourly_cost to at most 10 US dollars.
         quiet: true
 
-    - name: Rent, use and give back one node
+    - name: Rent, use and delete one node
       block:
         - name: Rent the node and log in
           ansible.builtin.import_role:
@@ -48,7 +48,7 @@
               - smoke_ping.ping | default('') == 'pong'
               - smoke_again is not changed
       always:
-        - name: Give back what this run rented
+        - name: Delete what this run rented
           gpufleet.cloud.cluster:
             name: "{{ cluster_name }}"
             clouds: "{{ cluster_clouds }}"

@@ -1,4 +1,4 @@
-"""The engine and the emulators in one process, talking real HTTP, on a clock that never waits."""
+"""The reconciler and the emulators in one process, talking real HTTP, on a clock that never waits."""
 
 import base64
 import contextlib
@@ -18,7 +18,7 @@ from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run impo
 from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import (
     parse_guards,
     parse_lifecycle,
-    parse_wishes,
+    parse_spec,
 )
 from gpufleet_sandbox.clouds import start_emulator
 from gpufleet_sandbox.clouds.server import Fault
@@ -26,7 +26,7 @@ from gpufleet_sandbox.nodes.base import Nodes
 from profiles import PROFILES
 from profiles.base import copy_record
 
-# The two clouds that the engine's own tests use, and the requests to them that faults aim at.
+# The two clouds that the reconciler's own tests use, and the requests to them that faults aim at.
 CLOUDS = ["fluidstack", "hyperbolic"]
 CREATE, LIST, DELETE, OFFERS, SAVE_KEY = (
     "|".join(getattr(PROFILES[name], request) for name in CLOUDS)
@@ -71,7 +71,7 @@ class FastClock(Clock):
             self.moment += seconds
 
 
-class World:
+class EmulatedClouds:
     def __init__(self, names=CLOUDS):
         self.clock = FastClock()
         self._folder = tempfile.TemporaryDirectory()
@@ -123,7 +123,7 @@ class World:
         return {**reaper.reap(self.drivers(state="absent", **params)), "warnings": " ".join(reaper.warnings)}
 
     def offers(self, **params):
-        return listing.list_offers(self.drivers(**params), parse_wishes(params, self.clock.now()))
+        return listing.list_offers(self.drivers(**params), parse_spec(params, self.clock.now()))
 
     def billing(self):
         return [record for cloud in self.clouds.values() for record in cloud.billing()]
@@ -160,7 +160,7 @@ class World:
         return copy_record(self.clouds[cloud], record, name)
 
 
-class OneCloud(World):
+class OneCloud(EmulatedClouds):
     """A world of one cloud, whose usual cluster is three nodes of eight H100s."""
 
     def __init__(self, name):
@@ -168,13 +168,13 @@ class OneCloud(World):
         self.profile, self.emulator = PROFILES[name], self.clouds[name]
         self.name = self.profile.cloud
         self.can = self.drivers()[0].capabilities
-        self.wishes = {"count": 3, **self.profile.wishes}
+        self.spec = {"count": 3, **self.profile.spec}
 
     def up(self, **params):
-        return self.succeed(**self.wishes | params)
+        return self.succeed(**self.spec | params)
 
     def up_fails(self, kind, **params):
-        return self.fail(kind, **self.wishes | params)
+        return self.fail(kind, **self.spec | params)
 
     def down(self, **params):
         return self.succeed(state="absent", **params)
@@ -182,7 +182,7 @@ class OneCloud(World):
     def down_fails(self, kind, **params):
         return self.fail(kind, state="absent", **params)
 
-    def spoil(self, on, **details):
+    def inject_fault(self, on, **details):
         self.fault(self.emulator.name, on, **details)
 
     def sent(self, pattern):

@@ -11,10 +11,10 @@ IOWA_A, IOWA_B, VIRGINIA, NETHERLANDS = "us-central1-a", "us-central1-b", "us-ea
 CREATE = r"^POST .*/(instances|bulkInsert|resizeRequests|nodes|queuedResources)$"
 
 
-def checked_world():
-    with contextlib.closing(GcpWorld()) as world:
-        yield world
-        found = {one for exchange in world.emulator.exchanges for one in discovery.violations(*exchange)}
+def checked_gcp():
+    with contextlib.closing(EmulatedGcp()) as emulated:
+        yield emulated
+        found = {one for exchange in emulated.emulator.exchanges for one in discovery.violations(*exchange)}
         assert not found, sorted(found)
 
 
@@ -30,13 +30,13 @@ def outcomes(result):
     return [(attempt["zone"], attempt["outcome"]) for attempt in result["attempts"]]
 
 
-class GcpWorld(OneCloud):
+class EmulatedGcp(OneCloud):
     """Its usual cluster is two nodes with an L4, anywhere."""
 
     def __init__(self):
         super().__init__("gcp")
         self.emulator.exchanges = []
-        self.wishes = {"count": 2, "accelerators": "L4"}
+        self.spec = {"count": 2, "accelerators": "L4"}
 
     def vms(self):
         return [record.order["vm"] for record in sorted(self.billing(), key=self.profile.first_rank)]

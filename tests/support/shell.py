@@ -66,7 +66,7 @@ class Shell:
         self.fluidstack, self.hyperbolic = running.clouds.get("fluidstack"), running.clouds.get("hyperbolic")
         self.home = Path(running.environment["HOME"])
         self.environment = {**running.environment, "ANSIBLE_NOCOLOR": "1", "ANSIBLE_SHOW_CUSTOM_STATS": "true"}
-        # The bin folder of another ansible-core, for tests/package.
+        # The bin folder of another ansible-core, for tests/integration/package.
         if programs := os.environ.get("GPUFLEET_TEST_ANSIBLE"):
             self.environment["PATH"] = f"{programs}:{self.environment['PATH']}"
 

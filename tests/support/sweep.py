@@ -23,7 +23,7 @@ FAULTS = {
 
 
 class Death(BaseException):
-    """No handler of the engine's catches it, as none would catch SIGKILL."""
+    """No handler of the reconciler's catches it, as none would catch SIGKILL."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def life(on):
     grow = Stage("grow", {"count": 3}, 3, undone_by="shrink")
     stop = Stage("stop", {"state": "stopped"}, 2, is_stopped=True, undone_by="resume")
     return [
-        Stage("launch", {**on.wishes, "count": 2, "ttl": "30d"}, 2),
+        Stage("launch", {**on.spec, "count": 2, "ttl": "30d"}, 2),
         *([grow, Stage("shrink", {"count": 2, "allow_shrink": True}, 2)] if on.profile.resizes else []),
         Stage("replace", {}, 2, undone_by="replace"),
         *([stop, Stage("resume", {}, 2)] if on.can.stop else []),
@@ -88,7 +88,7 @@ class Sweep:
                 continue
             options, where = self._options(stage), f"{self.fault} at request {position} of {stage.name}"
             if stage.name in due:
-                where = self._spoiled_run(stage, options, position, where)
+                where = self._faulty_run(stage, options, position, where)
             result = self.on.converge(**options)
             assert not result.get("failed"), f"the run after {where}: {result['msg']}"
             assert not (stage.name in due and self.fault != "death" and result["changed"]), f"{where}: left work"
@@ -104,7 +104,7 @@ class Sweep:
             return stage.options
         return {"replace": self.node_ids[-1:] if self.on.profile.resizes else self.node_ids, **self.stages[0].options}
 
-    def _spoiled_run(self, stage, options, position, where):
+    def _faulty_run(self, stage, options, position, where):
         emulator, fault = self.on.emulator, Fault("", skip=position, **FAULTS[self.fault])
         emulator.requests.clear()
         emulator.faults[:] = [fault]

@@ -9,7 +9,7 @@ from shell import Shell, need_full_nodes
 SSH_OPTIONS = "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error -o BatchMode=yes"
 
 
-class Yard(Shell):
+class UnmanagedHosts(Shell):
     def __init__(self, running):
         super().__init__(running)
         self.nodes = running.nodes
@@ -45,8 +45,8 @@ class Yard(Shell):
 
 
 @contextlib.contextmanager
-def open_yard(kind):
+def open_unmanaged_hosts(kind):
     if kind == "full":
         need_full_nodes()
     with sandbox.start(kind) as running:
-        yield Yard(running)
+        yield UnmanagedHosts(running)

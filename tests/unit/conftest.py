@@ -2,7 +2,7 @@ import contextlib
 import os
 
 import pytest
-from emulated import OneCloud, World
+from emulated import EmulatedClouds, OneCloud
 from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
 from profiles import PROFILES
 
@@ -17,13 +17,13 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def world():
-    with contextlib.closing(World()) as world:
-        yield world
+def emulated():
+    with contextlib.closing(EmulatedClouds()) as emulated:
+        yield emulated
 
 
 @pytest.fixture(params=PROFILES)
 def on(request):
     """One cloud, for the tests that every cloud must pass."""
-    with contextlib.closing(OneCloud(request.param)) as world:
-        yield world
+    with contextlib.closing(OneCloud(request.param)) as emulated:
+        yield emulated

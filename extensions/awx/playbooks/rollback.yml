@@ -1,6 +1,6 @@
 ---
 # For a workflow, which hands over its survey's answers and the gpufleet_result of up.
-- name: Give back what the workflow rented
+- name: Delete what the workflow rented
   hosts: localhost
   gather_facts: false
   become: false

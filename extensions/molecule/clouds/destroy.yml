@@ -1,5 +1,5 @@
 ---
-- name: Give the clusters back
+- name: Delete the clusters
   hosts: localhost
   gather_facts: false
   tasks:

@@ -1,5 +1,5 @@
 ---
-- name: Give the cluster back
+- name: Delete the cluster
   ansible.builtin.import_playbook: gpufleet.cloud.down
   vars:
     cluster_name: molecule-slurm

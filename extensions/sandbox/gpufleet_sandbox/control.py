@@ -1,11 +1,11 @@
-"""A small API through which the sandboxed command reads the ledger and arranges trouble."""
+"""A small API through which the sandboxed command reads the ledger and injects faults."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
 from .clouds.base import Emulator
-from .clouds.server import Fault, Refusal, Reply, Request, Service
+from .clouds.server import ApiError, Fault, Reply, Request, Service
 from .nodes.base import SandboxError
 
 
@@ -43,12 +43,12 @@ class Control(Service):
         try:
             set_stock(self._clouds, pool, int(request.body))
         except (SandboxError, TypeError, ValueError) as error:
-            raise Refusal(400, {"message": str(error)}) from error
+            raise ApiError(400, {"message": str(error)}) from error
         return Reply(200, {})
 
     def _fault(self, request: Request, cloud: str) -> Reply:
         try:
             self._clouds[cloud].faults.append(Fault(**request.body))
         except TypeError as error:
-            raise Refusal(400, {"message": str(error)}) from error
+            raise ApiError(400, {"message": str(error)}) from error
         return Reply(200, {})

@@ -12,7 +12,7 @@ from pathlib import Path
 from .clouds.base import Emulator
 from .janitor import MARKER_VARIABLE
 from .nodes.base import ASYNC_FOLDER, JUMP_USER, Nodes
-from .nodes.doors import PROGRAMS
+from .nodes.endpoints import PROGRAMS
 
 CREDENTIAL_PREFIXES = (
     "GPUFLEET_",

@@ -57,8 +57,8 @@ class ActionModule(Action):
             return None
         if fate := cloud_check.fate(host, self._cloud_options(task_vars), self.task_environment()):
             return fate, "It may have been preempted. Run up again to bring its rank back."
-        if refusal := _jump_host_refusal(host):
-            return f"the jump host cannot be used ({refusal})", "Check ssh_jump_host, and its key in ~/.ssh."
+        if api_error := _jump_host_error(host):
+            return f"the jump host cannot be used ({api_error})", "Check ssh_jump_host, and its key in ~/.ssh."
         return None
 
     def _cloud_options(self, task_vars: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,7 +70,7 @@ class ActionModule(Action):
         return {name: value for name, value in options.items() if name in names}
 
 
-def _jump_host_refusal(host: Mapping[str, Any]) -> str | None:
+def _jump_host_error(host: Mapping[str, Any]) -> str | None:
     """ssh drops a jump's errors when connections are shared, as Ansible's are. So make the jump once by itself."""
     options = [word.partition("=") for word in shlex.split(host["ansible_ssh_common_args"])]
     proxy = next((value for key, __, value in options if key == "ProxyCommand"), None)
@@ -82,8 +82,8 @@ def _jump_host_refusal(host: Mapping[str, Any]) -> str | None:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=15, check=False)
     except subprocess.TimeoutExpired:
         return None
-    refusal = LASTING_JUMP_ERROR.search(done.stderr.decode(errors="replace"))
-    return refusal[0].strip() if refusal else None
+    api_error = LASTING_JUMP_ERROR.search(done.stderr.decode(errors="replace"))
+    return api_error[0].strip() if api_error else None
 
 
 def _failure(name: str, cause: str, next_step: str) -> dict[str, Any]:

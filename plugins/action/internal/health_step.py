@@ -9,7 +9,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ...plugin_utils.action import Action
-from ...plugin_utils.health import diagnosis, patients
+from ...plugin_utils.health import diagnosis, node_reports
 from ...plugin_utils.health.settings import DEFAULTS, Settings
 
 Json = Mapping[str, Any]
@@ -31,7 +31,7 @@ class ActionModule(Action):
             said = (result.get("module_stderr") or result.get("msg") or "no answer").strip().rpartition("\n")[2]
             return {"failure": f"the check could not run: {said.removeprefix(f'{name}: ')}"}
         answer = dict(result["answer"])
-        if step == "vitals":
+        if step == "local_checks":
             answer["clock_offset"] = [answer["ended_at"] - time.time(), answer["started_at"] - asked_at]
         elif step == "start":
             answer["backend"] = question["backend"]
@@ -40,21 +40,21 @@ class ActionModule(Action):
 
     def _question(self, step: str, name: str, task_vars: Json) -> dict[str, Any] | None:
         settings = Settings.parse(self.given("health_", DEFAULTS))
-        if step == "vitals":
-            return _vitals_question(task_vars["hostvars"][name], name, settings)
-        everyone = patients.from_results(self.args["roster"], task_vars["hostvars"])
+        if step == "local_checks":
+            return _local_question(task_vars["hostvars"][name], name, settings)
+        everyone = node_reports.from_results(self.args["node_list"], task_vars["hostvars"])
         me, timeout = next(one for one in everyone if one.name == name), {"timeout": settings.all_reduce_timeout}
         if me.failure:
             return None
         if step == "peers":
-            return patients.peers_question(me, everyone)
+            return node_reports.peers_question(me, everyone)
         if step == "start":
-            part = patients.all_reduce_parts(diagnosis.gang(everyone)).get(name)
+            part = node_reports.all_reduce_parts(diagnosis.gang(everyone)).get(name)
             return part and part | timeout
         return {"folder": me.answers["start"]["folder"], **timeout} if "start" in me.answers else None
 
 
-def _vitals_question(host: Json, name: str, settings: Settings) -> dict[str, Any]:
+def _local_question(host: Json, name: str, settings: Settings) -> dict[str, Any]:
     return {
         "accelerator": host.get("gpufleet_accelerator"),
         "gpus": host.get("node_gpu_count", host.get("gpufleet_accelerator_count")),

@@ -8,7 +8,7 @@ from ansible.utils.display import Display
 
 from ...module_utils.base import values
 from ...plugin_utils.action import Action
-from ...plugin_utils.health import diagnosis, patients, verdict
+from ...plugin_utils.health import diagnosis, node_reports, verdict
 from ...plugin_utils.health.settings import DEFAULTS, Settings
 from ...plugin_utils.inventory import hosts
 
@@ -16,8 +16,8 @@ from ...plugin_utils.inventory import hosts
 class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
         task_vars = self.task_vars
-        everyone = patients.from_results(self.args["roster"], task_vars["hostvars"])
-        everyone += patients.vanished(everyone)
+        everyone = node_reports.from_results(self.args["node_list"], task_vars["hostvars"])
+        everyone += node_reports.vanished(everyone)
         problems = diagnosis.problems(everyone, Settings.parse(self.given("health_", DEFAULTS)).clock_tolerance)
         # No credential is among these, since the command is printed.
         names = ("name", "clouds", *hosts.OPTIONS)

@@ -24,13 +24,11 @@ def _farewell(name: str, outcome: Json, launch: Json, teardown: Json, planned: b
     if planned:
         is_new = any(attempt["outcome"] == "planned" for attempt in launch.get("attempts", []))
         return (
-            "Check mode: what is rented would be given back after the job."
-            if outcome["down_after"] and is_new
-            else None
+            "Check mode: what is rented would be deleted after the job." if outcome["down_after"] and is_new else None
         )
     if not outcome["has_rented"]:
         has_run = outcome["down_after"] and outcome["job"]["id"]
-        return f"{name} stays, and bills: job_down_after gives back only what the same run rents." if has_run else None
+        return f"{name} stays, and bills: job_down_after deletes only what the same run rents." if has_run else None
     if "cluster" in teardown and not (teardown.get("failed") or teardown["kept"]):
         is_gone = teardown["cluster"]["state"] == "absent"
         return f"{name} is gone." if is_gone else f"The nodes added to {name} for this job are gone. The others stay."

@@ -41,12 +41,12 @@ class ActionModule(Step, connects=False):
         self.result["run_id"] = secrets.token_hex(8)
         if settings.action != "run":
             return
-        task, refusals = work.read_task(self.wanted, self.folders)
+        task, errors = work.read_task(self.wanted, self.folders)
         is_described = settings.down_after and any(name in options for name in HARDWARE)
         launch = self.result["launch"] = bool(task or is_described) if settings.launch is None else settings.launch
         overridden = {*options, *(() if launch else ["infra"])}
-        wanted = resources.translate(task.resources if task else {}, overridden, refusals)
-        refusals.raise_any()
+        wanted = resources.translate(task.resources if task else {}, overridden, errors)
+        errors.raise_any()
         accelerators = options.get("accelerators") or wanted.candidates[0].get("accelerators")
         is_tpu = "".join(values.items(accelerators)).lower().startswith("tpu")
         count = work.node_count(self.wanted, task, options.get("count"), is_tpu)

@@ -10,7 +10,7 @@ from ...module_utils.node.job.packing import unpack
 from ...plugin_utils import misspellings
 from ...plugin_utils.job import resources, sending, work
 from ...plugin_utils.job.step import Step
-from ...plugin_utils.job.task_file import Refusals, Task
+from ...plugin_utils.job.task_file import Task, ValidationErrors
 
 
 class ActionModule(Step):
@@ -24,8 +24,8 @@ class ActionModule(Step):
             raise invalid("job_down_after and job_launch belong to the run playbook: the role rents nothing")
         if self.settings.action != "run":
             return
-        task, refusals = work.read_task(self.wanted, self.folders)
-        self._check_task(task, refusals)
+        task, errors = work.read_task(self.wanted, self.folders)
+        self._check_task(task, errors)
         count = self._node_count(task, len(names))
         self.result["takes_part"] = rank < count
         if self._is_head:
@@ -33,12 +33,12 @@ class ActionModule(Step):
         if rank < count:
             self._prepare(work.assemble(self.wanted, task, self.folders))
 
-    def _check_task(self, task: Task | None, refusals: Refusals) -> None:
+    def _check_task(self, task: Task | None, errors: ValidationErrors) -> None:
         if task and task.resources and not self._in_playbook:
-            resources.translate(task.resources, ["infra"], refusals)
+            resources.translate(task.resources, ["infra"], errors)
             if self._is_head:
                 self.warn(f"The role runs {task.path.name} on the hosts as they are, without applying its resources.")
-        refusals.raise_any()
+        errors.raise_any()
 
     def _node_count(self, task: Task | None, size: int) -> int:
         is_tpu = str(self.facts.get("accelerator")).lower().startswith("tpu")

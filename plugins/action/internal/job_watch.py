@@ -34,7 +34,7 @@ class ActionModule(Step):
         if causes := list(dict.fromkeys(filter(None, [*problems, head["problem"]]))):
             self._call_off(head.get("id"), causes)
         elif self.settings.action == "run":
-            self._see_through(head["id"], head["state"], is_new=head["changed"], size=len(names))
+            self._follow(head["id"], head["state"], is_new=head["changed"], size=len(names))
         else:
             self._attach()
 
@@ -48,7 +48,7 @@ class ActionModule(Step):
             except (AnsibleError, NodeTroubleError):
                 self.warn(f"Could not call the job {job_id} off. A gang that is not whole gives up by itself.")
 
-    def _see_through(self, job_id: str, state: str, is_new: bool, size: int) -> None:
+    def _follow(self, job_id: str, state: str, is_new: bool, size: int) -> None:
         self.result.update(id=job_id, state=state)
         nodes = f"{size} node{'s' * (size != 1)}"
         if state == "planned":
@@ -99,7 +99,7 @@ class ActionModule(Step):
         offset = 0 if backlog else None
         while True:
             request = {"id": self.result["id"], "while": states, "cancel": cancel}
-            news = self._insist({**request, "offset": offset, "max_backlog": backlog})
+            news = self._call_with_retry({**request, "offset": offset, "max_backlog": backlog})
             self._note(news["job"])
             if backlog:
                 gap = [f"({news['bytes_left_out']:,} bytes not shown; job_action=fetch gets the whole log)"]
@@ -110,7 +110,7 @@ class ActionModule(Step):
                     return
                 time.sleep(PAUSE_SECONDS)
 
-    def _insist(self, request: Json) -> Json:
+    def _call_with_retry(self, request: Json) -> Json:
         waited = 0.0
         while True:
             began = time.monotonic()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils.node import wishes
+from ...module_utils.node import spec
 from ...plugin_utils.action import Action
 
 
 class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
-        wanted = wishes.parse(self.args["wishes"])
+        wanted = spec.parse(self.args["spec"])
         limits_access = bool(wanted.rules.get("ssh_cidrs") or wanted.rules.get("allowed_cidrs"))
         return {
             "idle": wanted.idle,

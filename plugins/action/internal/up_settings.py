@@ -36,12 +36,12 @@ class ActionModule(Action, connects=False):
         try:
             _check_role_variables(variables)
             ssh_config.check_target(options.get("ssh_config"))
-            return {**_wishes(options, variables.get("_up_default_engine", "ray"))}
+            return {**_settings(options, variables.get("_up_default_engine", "ray"))}
         except NodeError as error:
             raise invalid(str(error)) from None
 
 
-def _wishes(options: Mapping[str, Any], default_engine: str) -> dict[str, Any]:
+def _settings(options: Mapping[str, Any], default_engine: str) -> dict[str, Any]:
     engine = values.choice("cluster_engine", options["engine"], (*ENGINES, "none")) if "engine" in options else None
     is_auto = str(options.get("mesh", "auto")).strip().lower() == "auto"
     wants_mesh = None if is_auto else values.boolean("cluster_mesh", options["mesh"])

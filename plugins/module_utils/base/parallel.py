@@ -14,7 +14,7 @@ R = TypeVar("R")
 READS_AT_ONCE = 8
 
 
-def in_parallel(call: Callable[[T], R], items: Iterable[T], limit: int = READS_AT_ONCE) -> list[R | FleetError]:
+def map_keeping_errors(call: Callable[[T], R], items: Iterable[T], limit: int = READS_AT_ONCE) -> list[R | FleetError]:
     """Each item's result or error, in order. One failure never keeps the others from being tried."""
 
     def guarded(item: T) -> R | FleetError:
@@ -31,17 +31,17 @@ def in_parallel(call: Callable[[T], R], items: Iterable[T], limit: int = READS_A
         pool.shutdown(cancel_futures=True)
 
 
-def side_by_side(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def map_or_raise(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Every answer, or an error."""
     listed = list(items)
     if len(listed) < 2:
         return list(map(call, listed))
-    results = in_parallel(call, listed)
+    results = map_keeping_errors(call, listed)
     if errors := [one for one in results if isinstance(one, FleetError)]:
         # One cause usually strikes many calls, whose messages differ in little but the request's id.
         raise errors[0] if len({error.kind for error in errors}) == 1 else combined(errors)
     return [one for one in results if not isinstance(one, FleetError)]
 
 
-def together(*calls: Callable[[], Any]) -> list[Any]:
-    return side_by_side(lambda call: call(), calls)
+def call_all(*calls: Callable[[], Any]) -> list[Any]:
+    return map_or_raise(lambda call: call(), calls)

@@ -1,4 +1,4 @@
-"""The step from AnsibleModule to the engine and back, which all cloud modules share."""
+"""The step from AnsibleModule to the reconciler and back, which all cloud modules share."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..base import errors, values
-from ..base.parallel import in_parallel
+from ..base.parallel import map_keeping_errors
 from ..node.idle import activity, idle
 from ..node.job import store
 from ..node.system import machine, stored
@@ -70,5 +70,5 @@ def call(login: Mapping[str, Any], function: Callable[..., Json], *arguments: st
 
 def ask_each(logins: Mapping[str, Json], question: Callable[[Json, str], Json | None], ids: Sequence[str]) -> Json:
     known = [node_id for node_id in ids if node_id in logins]
-    answers = in_parallel(lambda node_id: question(logins[node_id], node_id), known, NODES_AT_ONCE)
+    answers = map_keeping_errors(lambda node_id: question(logins[node_id], node_id), known, NODES_AT_ONCE)
     return {node_id: answer for node_id, answer in zip(known, answers, strict=True) if isinstance(answer, dict)}

@@ -24,15 +24,15 @@ def identifier(value: object) -> str:
     return str(value)
 
 
-def section(value: object) -> Mapping[str, Any]:
+def as_dict(value: object) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def sections(value: object) -> list[Mapping[str, Any]]:
-    return [section(item) for item in value] if isinstance(value, list) else []
+def as_dicts(value: object) -> list[Mapping[str, Any]]:
+    return [as_dict(item) for item in value] if isinstance(value, list) else []
 
 
-def words(value: object) -> str | None:
+def as_text(value: object) -> str | None:
     return printable(value) or None if isinstance(value, str) else None
 
 
@@ -44,7 +44,7 @@ def number(value: object) -> float | None:
     return parsed if math.isfinite(parsed) and parsed >= 0 else None
 
 
-def moment(value: object) -> float | None:
+def as_timestamp(value: object) -> float | None:
     """Of an RFC 3339 time. Python 3.10 reads neither its Z nor its nanoseconds."""
     try:
         parsed = datetime.fromisoformat(re.sub(r"\.[0-9]+", "", str(value)).replace("Z", "+00:00"))

@@ -47,7 +47,7 @@ _NEXT_STEPS = {
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ApiError:
     """A driver's reading of an error reply."""
 
     kind: Kind
@@ -86,7 +86,7 @@ class _RetryableError(Exception):
 
 @dataclass
 class Writes:
-    """The engine's view of the tries behind one call of a driver, whatever the driver makes of their errors."""
+    """The reconciler's view of the tries behind one call of a driver, whatever the driver makes of their errors."""
 
     before_resend: Callable[[], None] = lambda: None
     may_have_landed: bool = False
@@ -111,7 +111,7 @@ class Api:
     url: str
     sign: Callable[[requests.PreparedRequest], requests.PreparedRequest]
     secrets: tuple[str, ...]
-    read_refusal: Callable[[int, Any], Refusal]
+    read_api_error: Callable[[int, Any], ApiError]
     renew: Callable[[], None] | None = None  # Called once after a status of `renew_after`, before another try.
     request_id_header: str | None = None  # Quoted in errors, for the vendor's support.
     renew_after: tuple[int, ...] = (HTTPStatus.UNAUTHORIZED,)
@@ -217,12 +217,12 @@ class Transport:
         while True:
             try:
                 return self._try_once(action, request, read)
-            except RefusedError as refusal:
-                if renew and refusal.status in self._api.renew_after:
+            except RefusedError as api_error:
+                if renew and api_error.status in self._api.renew_after:
                     renew()
                     renew = None
                     continue
-                refusal.follows_lost_try = may_have_landed
+                api_error.follows_lost_try = may_have_landed
                 raise
             except _RetryableError as fault:
                 wait = fault.wait + min(MAX_BACKOFF, 0.5 * 2**tries) * random.uniform(0.5, 1)
@@ -248,7 +248,7 @@ class Transport:
             problem = f"could not {action}: the reply is larger than {MAX_REPLY_MIB} MiB"
             raise OutcomeUnknownError(Kind.UNAVAILABLE, problem, "Check the endpoint.", cloud=self._api.cloud)
         if not HTTPStatus.OK <= response.status_code < HTTPStatus.MULTIPLE_CHOICES:
-            raise self._refusal(action, response, content)
+            raise self._api_error(action, response, content)
         try:
             if self._api.is_text:
                 return read(content.decode(), response.headers)
@@ -282,30 +282,32 @@ class Transport:
             cause = f"no reply from {self._api.url} ({self._quote(reason or error, prepared)})"
             raise _RetryableError(cause, may_have_landed=True) from None
 
-    def _refusal(self, action: str, response: requests.Response, content: bytearray) -> Exception:
+    def _api_error(self, action: str, response: requests.Response, content: bytearray) -> Exception:
         status = response.status_code
         try:
-            refusal = self._api.read_refusal(status, json.loads(content))
+            api_error = self._api.read_api_error(status, json.loads(content))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            refusal = Refusal(usual_kind(status), "the reply gives no reason")
+            api_error = ApiError(usual_kind(status), "the reply gives no reason")
         request_id = response.headers.get(self._api.request_id_header or "")
         trace = f"HTTP {status}" + (f", request {printable(request_id)}" if request_id else "")
-        cause = f"{self._quote(refusal.message, response.request).rstrip('.')} ({trace})"
-        # Some clouds answer 429 for a spent quota or no stock too, which no waiting mends.
-        is_lasting = refusal.kind in (Kind.CAPACITY, Kind.QUOTA)
-        throttled = refusal.is_throttling or (status == HTTPStatus.TOO_MANY_REQUESTS and not is_lasting)
+        cause = f"{self._quote(api_error.message, response.request).rstrip('.')} ({trace})"
+        # Some clouds answer 429 for a spent quota or no stock too, which no waiting fixes.
+        is_lasting = api_error.kind in (Kind.CAPACITY, Kind.QUOTA)
+        throttled = api_error.is_throttling or (status == HTTPStatus.TOO_MANY_REQUESTS and not is_lasting)
         if throttled:
             self._throttle.fall_back()
-        if throttled or refusal.kind is Kind.UNAVAILABLE:
-            wait = refusal.wait or self._retry_after(response.headers.get("Retry-After", ""))
+        if throttled or api_error.kind is Kind.UNAVAILABLE:
+            wait = api_error.wait or self._retry_after(response.headers.get("Retry-After", ""))
             return _RetryableError(cause, may_have_landed=not throttled, throttled=throttled, wait=wait)
-        next_step = refusal.next_step or _NEXT_STEPS.get(refusal.kind, "Check the options against the cloud's rules.")
-        if refusal.kind is Kind.AUTH and (skew := self._clock.describe_skew(self._api.cloud)):
+        next_step = api_error.next_step or _NEXT_STEPS.get(
+            api_error.kind, "Check the options against the cloud's rules."
+        )
+        if api_error.kind is Kind.AUTH and (skew := self._clock.describe_skew(self._api.cloud)):
             next_step = f"Set the clock: {skew}."
         error = RefusedError(
-            refusal.kind, f"could not {action}: {cause}", next_step, cloud=self._api.cloud, scope=refusal.scope
+            api_error.kind, f"could not {action}: {cause}", next_step, cloud=self._api.cloud, scope=api_error.scope
         )
-        error.code, error.status = refusal.code, status
+        error.code, error.status = api_error.code, status
         return error
 
     def _retry_after(self, header: str) -> float:

@@ -80,13 +80,13 @@ def parse_gpu(name: str) -> Gpu:
 def parse_accelerators(value: object) -> tuple[Accelerator, ...]:
     """The alternatives in `H100:8`, `8xH100`, `{H100: 8}`, or a list of these."""
     entries = value if isinstance(value, (list, tuple)) else [value]
-    wishes = [wish for entry in entries[: MAX_ALTERNATIVES + 1] for wish in _wishes(entry)]
-    if max(len(entries), len(wishes)) > MAX_ALTERNATIVES:
+    spec = [requirement for entry in entries[: MAX_ALTERNATIVES + 1] for requirement in _settings(entry)]
+    if max(len(entries), len(spec)) > MAX_ALTERNATIVES:
         raise invalid(f"accelerators: there are more than {MAX_ALTERNATIVES} alternatives")
-    return tuple(map(_parse_one, wishes))
+    return tuple(map(_parse_one, spec))
 
 
-def _wishes(entry: object) -> list[str]:
+def _settings(entry: object) -> list[str]:
     if isinstance(entry, Mapping):
         return [str(name) if count is None else f"{name}:{count}" for name, count in entry.items()]
     if not isinstance(entry, str):
@@ -96,15 +96,15 @@ def _wishes(entry: object) -> list[str]:
     return [item for item in bare.split(",") if item.strip()]
 
 
-def _parse_one(wish: str) -> Accelerator:
+def _parse_one(requirement: str) -> Accelerator:
     for way in _WAYS_TO_ASK:
-        if match := way.fullmatch(wish.strip()):
+        if match := way.fullmatch(requirement.strip()):
             shape = _OCI_SHAPE.fullmatch(match["name"])
             count = match.groupdict().get("count") or (shape["count"] if shape else 1)
             accelerator = Accelerator(parse_gpu(match["name"]), float(count))
             if re.search("[A-Z]", accelerator.gpu.model) and accelerator.count > 0:
                 return accelerator
-    raise _not_an_accelerator(wish)
+    raise _not_an_accelerator(requirement)
 
 
 def _not_an_accelerator(value: object) -> FleetError:

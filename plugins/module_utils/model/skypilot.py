@@ -1,4 +1,4 @@
-"""Clusters that SkyPilot made. They are only ever shown: the engine's listings never hold them."""
+"""Clusters that SkyPilot made. They are only ever shown: the reconciler's listings never hold them."""
 
 from __future__ import annotations
 

@@ -8,12 +8,12 @@ from enum import Enum
 
 from ..base.clock import iso_time
 from ..base.errors import FleetError
-from ..base.parallel import in_parallel
+from ..base.parallel import map_keeping_errors
 from ..driver import Capabilities, Driver, Unreachable
-from .survey import check_account
+from .all_clouds import check_account
 from .view import Json
 
-_ENGINE_SETTINGS = ("batch_size", "concurrency", "why_not")
+_RECONCILER_SETTINGS = ("batch_size", "concurrency", "why_not")
 
 
 def describe_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) -> list[Json]:
@@ -24,7 +24,7 @@ def describe_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) ->
         check_account(driver, expected)
         return identities
 
-    return [_account(*pair) for pair in zip(drivers, in_parallel(read, drivers, len(drivers)), strict=True)]
+    return [_account(*pair) for pair in zip(drivers, map_keeping_errors(read, drivers, len(drivers)), strict=True)]
 
 
 def _account(driver: Driver, answer: tuple[str, ...] | FleetError) -> Json:
@@ -47,7 +47,7 @@ def _account(driver: Driver, answer: tuple[str, ...] | FleetError) -> Json:
 
 
 def capabilities(can: Capabilities) -> Json:
-    declared = {field.name: getattr(can, field.name) for field in fields(can) if field.name not in _ENGINE_SETTINGS}
+    declared = {field.name: getattr(can, field.name) for field in fields(can) if field.name not in _RECONCILER_SETTINGS}
     return {
         name: value.value if isinstance(value, Enum) else list(value) if isinstance(value, tuple) else value
         for name, value in declared.items()

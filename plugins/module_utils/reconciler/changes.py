@@ -9,13 +9,13 @@ from functools import partial
 
 from ..base.clock import iso_time
 from ..base.errors import FleetError, Kind, combined
-from ..base.parallel import in_parallel
+from ..base.parallel import map_keeping_errors
 from ..driver import Driver, Operation
 from ..model.cluster import State, Unit
 from .run import Waiter, name_nodes
 
 # A resent write can be refused because the first one landed, so one refusal proves nothing.
-REFUSALS_BEFORE_GIVING_UP = 2
+REJECTIONS_BEFORE_GIVING_UP = 2
 # The change was announced a moment ago, so a short wait needs no line of its own.
 QUIET_SECONDS = 5
 
@@ -79,18 +79,18 @@ def apply(waiter: Waiter, change: Change, units: Sequence[Unit]) -> None:
         predicted = (change.predict(unit) if unit.cloud_id in ids else unit for unit in run.last_seen[cloud])
         run.last_seen[cloud] = [unit for unit in predicted if unit]
     else:
-        _Pursuit(waiter, change).see_through(units)
+        _PendingChange(waiter, change).apply_and_wait(units)
 
 
-class _Pursuit:
+class _PendingChange:
     def __init__(self, waiter: Waiter, change: Change) -> None:
         self._waiter = waiter
         self._change = change
         self._accepted: dict[str, Operation | None] = {}
         self._errors: dict[str, FleetError] = {}
-        self._refusals: Counter[str] = Counter()
+        self._rejections: Counter[str] = Counter()
 
-    def see_through(self, units: list[Unit]) -> None:
+    def apply_and_wait(self, units: list[Unit]) -> None:
         clock = self._waiter.run.clock
         began, ids = clock.now(), {unit.cloud_id for unit in units}
         # Before the first listing, so that a cloud which cannot list still gets the deletes.
@@ -112,18 +112,18 @@ class _Pursuit:
         return f"{self._change.verb} {name_nodes(units)}{self._change.detail}"
 
     def _is_hopeless(self, unit: Unit) -> bool:
-        return self._refusals[unit.cloud_id] >= REFUSALS_BEFORE_GIVING_UP
+        return self._rejections[unit.cloud_id] >= REJECTIONS_BEFORE_GIVING_UP
 
     def _send(self, units: list[Unit]) -> None:
         driver = self._waiter.driver
         hopeful = [unit for unit in units if not self._is_hopeless(unit)]
         for unit, result in zip(
-            hopeful, in_parallel(self._advance, hopeful, driver.capabilities.concurrency), strict=True
+            hopeful, map_keeping_errors(self._advance, hopeful, driver.capabilities.concurrency), strict=True
         ):
             if isinstance(result, FleetError):
                 self._accepted.pop(unit.cloud_id, None)
                 self._errors[unit.cloud_id] = result
-                self._refusals[unit.cloud_id] += result.kind is not Kind.UNAVAILABLE
+                self._rejections[unit.cloud_id] += result.kind is not Kind.UNAVAILABLE
                 self._waiter.status(result.problem)
 
     def _advance(self, unit: Unit) -> None:

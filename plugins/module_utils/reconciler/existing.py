@@ -9,14 +9,14 @@ from ..base.errors import invalid
 from ..driver import Driver
 from ..model.cluster import State, Unit, cluster_expiry, live
 from . import changes
+from .all_clouds import accounts_searched, read_all_clouds
 from .deletion.guard import KeepError
 from .plan import new_expiry, plan_extension, plan_stop, refuse_duplicates, refuse_other_owner
 from .run import Run, name_nodes
-from .survey import accounts_searched, survey
 
 
 def find_cluster(run: Run, drivers: Sequence[Driver], purpose: str) -> tuple[Driver, list[Unit]]:
-    found = survey(drivers, run.observe)
+    found = read_all_clouds(drivers, run.observe)
     run.before = run.still_billing
     homes = [driver for driver, units in found.answers.items() if live(units)]
     if not homes:

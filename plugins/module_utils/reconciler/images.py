@@ -9,14 +9,16 @@ from ..driver import Driver, Step
 from ..model import marks
 from ..model.cluster import Image, State
 from . import resources
+from .all_clouds import read_all_clouds
 from .existing import find_cluster
 from .run import Run, Waiter
-from .survey import survey
 
 
 def ensure_image(run: Run, drivers: Sequence[Driver], name: str) -> Image | None:
     """`run.request` names the cluster. The image outlives it, so the cluster is needed only while there is none."""
-    found = survey([driver for driver in drivers if driver.capabilities.makes_images], lambda one: one.images(name))
+    found = read_all_clouds(
+        [driver for driver in drivers if driver.capabilities.makes_images], lambda one: one.images(name)
+    )
     for driver, images in found.answers.items():
         if made := [image for image in images if image.mark and image.mark.cluster == run.request.name]:
             return made[0] if run.check_mode else _await_ready(run.waiter(driver), name)
@@ -51,7 +53,9 @@ def _await_ready(waiter: Waiter, name: str) -> Image:
 
 
 def ensure_no_image(run: Run, drivers: Sequence[Driver], name: str) -> None:
-    found = survey([driver for driver in drivers if driver.capabilities.makes_images], lambda one: one.images(name))
+    found = read_all_clouds(
+        [driver for driver in drivers if driver.capabilities.makes_images], lambda one: one.images(name)
+    )
     for driver, images in found.answers.items():
         for image in images:
             if image.mark is None or image.mark.format > marks.FORMAT:

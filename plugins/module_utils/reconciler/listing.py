@@ -10,8 +10,8 @@ from ..model import skypilot
 from ..model.cluster import Resource, Unit
 from ..spec.request import Request
 from . import view
-from .offers import choosing
-from .survey import account_of, survey
+from .all_clouds import account_of, read_all_clouds
+from .offers import offer_selection
 
 
 def by_cluster(units: Iterable[Unit]) -> dict[str, list[Unit]]:
@@ -34,7 +34,7 @@ def list_clusters(
             if name in (None, cluster)
         ]
 
-    clusters = [cluster for found in survey(drivers, read).complete().values() for cluster in found]
+    clusters = [cluster for found in read_all_clouds(drivers, read).complete().values() for cluster in found]
     return sorted(clusters, key=lambda cluster: (cluster["name"], cluster["cloud"]))
 
 
@@ -42,7 +42,7 @@ def describe(drivers: Sequence[Driver], name: str | None, *, include_skypilot: b
     def read_resources(driver: Driver) -> list[Resource]:
         return [*driver.groups(name), *driver.resources(name)]
 
-    resources = [one for found in survey(drivers, read_resources).complete().values() for one in found]
+    resources = [one for found in read_all_clouds(drivers, read_resources).complete().values() for one in found]
     clusters = list_clusters(drivers, name, include_skypilot=include_skypilot)
     alive = {(cluster["cloud"], cluster["name"]) for cluster in clusters if cluster["managed_by"] == "gpufleet"}
     leftovers = [one for one in resources if one.is_waiting or (one.place.cloud, one.mark.cluster) not in alive]
@@ -50,7 +50,7 @@ def describe(drivers: Sequence[Driver], name: str | None, *, include_skypilot: b
 
 
 def list_offers(drivers: Sequence[Driver], request: Request) -> view.Json:
-    choice = choosing.choose(drivers, request)
+    choice = offer_selection.choose(drivers, request)
     offers = []
     for candidate in choice.candidates:
         price = candidate.offer.hourly_cost

@@ -1,4 +1,4 @@
-"""The engine's entry point for a cluster's lifecycle. It returns what a module returns."""
+"""The reconciler's entry point for a cluster's lifecycle. It returns what a module returns."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from ..base.errors import FleetError, Kind, printable
 from ..driver import Driver
 from ..model.cluster import Unit, cluster_expiry, hourly_cost, live
 from . import view
+from .all_clouds import account_of, check_accounts
 from .existing import ensure_extended, ensure_stopped
 from .present import ensure_present
 from .run import Run
-from .survey import account_of, check_accounts
 from .teardown import ensure_absent
 
 _STATES = {"present": ensure_present, "stopped": ensure_stopped, "extended": ensure_extended, "absent": ensure_absent}

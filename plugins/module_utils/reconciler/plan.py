@@ -13,7 +13,7 @@ from ..driver import Capabilities, Driver, Ports
 from ..model import marks
 from ..model.cluster import State, Unit, cluster_expiry, cluster_size, live
 from ..spec.request import Request
-from .offers.fitting import STOPPABLE
+from .offers.offer_filter import STOPPABLE
 from .run import name_nodes
 
 
@@ -173,8 +173,10 @@ def _refuse_other_nodes(request: Request, units: list[Unit], keep: list[Unit], d
     """Nodes that are not what was asked for are an error, never a rebuild."""
     start_anew = "Leave that option out, or remove the cluster and start a new one."
     for unit in units:
-        if unit.hardware and (wish := request.hardware_mismatch(unit.hardware)):
-            raise _error(units, Kind.CONFLICT, f"it has {unit.hardware.instance_type} nodes, not {wish}", start_anew)
+        if unit.hardware and (requirement := request.hardware_mismatch(unit.hardware)):
+            raise _error(
+                units, Kind.CONFLICT, f"it has {unit.hardware.instance_type} nodes, not {requirement}", start_anew
+            )
     fixed_ports = set(port_numbers(request.ports) if driver.capabilities.ports is Ports.LAUNCH_ONLY else ())
     for unit in keep:
         if request.stoppable and unit.why_no_stop:

@@ -13,14 +13,14 @@ from ..model.cluster import ANY_CLOUD, Offer, Resource, State, Unit, cluster_exp
 from ..spec import ssh_keys
 from ..spec.request import Request
 from . import changes, resources, size
+from .all_clouds import read_all_clouds
 from .launch import failover, races
-from .launch.attempt import Attempt, LookAgain, expired
-from .offers import choosing, fitting
+from .launch.attempt import Attempt, Replan, expired
+from .offers import offer_filter, offer_selection
 from .plan import ContestedError, Plan, new_expiry, plan_present, refuse_duplicates
 from .run import Run, Waiter
-from .survey import survey
 
-MAX_LOOKS = 6
+MAX_PLANS = 6
 # A launch older than this has no live run behind it that could withdraw.
 LIVE_LAUNCH_SECONDS = 3600
 
@@ -38,18 +38,18 @@ def ensure_present(run: Run, drivers: Sequence[Driver]) -> None:
         raise invalid(f"infra names {', '.join(strays)}, which is not in use", next_step)
 
     known: list[Unit] = []
-    for __ in range(MAX_LOOKS):
+    for __ in range(MAX_PLANS):
         try:
-            return _look_and_act(run, drivers, known)
-        except LookAgain as change:
+            return _plan_and_apply(run, drivers, known)
+        except Replan as change:
             reason = str(change)
-            run.progress(f"{reason}; looking again")
+            run.progress(f"{reason}; planning again")
     raise FleetError(
         Kind.CONFLICT, f"cluster {request.name} keeps changing: {reason}", "Let other runs end, then run again."
     )
 
 
-def _look_and_act(run: Run, drivers: Sequence[Driver], known: list[Unit]) -> None:
+def _plan_and_apply(run: Run, drivers: Sequence[Driver], known: list[Unit]) -> None:
     """`known` holds the cluster as an earlier look of this run found it."""
     patience_ends = run.clock.now() + min(
         races.WITHDRAWAL_GRACE_SECONDS, run.request.wait_timeout or LIVE_LAUNCH_SECONDS
@@ -98,7 +98,7 @@ def _gone(run: Run, known: list[Unit]) -> FleetError:
 
 
 def _find_home(run: Run, drivers: Sequence[Driver]) -> Driver | None:
-    found = survey(drivers, run.observe)
+    found = read_all_clouds(drivers, run.observe)
     if run.before is None:
         run.before = run.still_billing
     homes = [driver for driver, units in found.answers.items() if live(units)]
@@ -127,14 +127,14 @@ def _await_queued_orders(run: Run, drivers: Sequence[Driver]) -> None:
     def queued(driver: Driver) -> list[Resource]:
         return [group for group in driver.groups(run.request.name) if group.is_waiting]
 
-    for driver, orders in survey(drivers, queued).complete().items():
+    for driver, orders in read_all_clouds(drivers, queued).complete().items():
         if not orders:
             continue
         launch_id, waiter = orders[0].mark.launch_id, run.waiter(driver)
         problem = f"launch {launch_id} has an order for {run.request.name} waiting in the queue"
         for still_queued in () if run.check_mode else waiter.answers(partial(queued, driver)):
             if not still_queued:
-                raise LookAgain(f"the order of launch {launch_id} has left the queue")
+                raise Replan(f"the order of launch {launch_id} has left the queue")
             waiter.status(problem)
         next_step = f"Run again to wait longer. State absent with only_launch {launch_id} cancels it."
         raise FleetError(Kind.CONFLICT if run.check_mode else Kind.TIMEOUT, problem, next_step, cloud=driver.name)
@@ -146,7 +146,7 @@ def _with_keys(request: Request) -> Request:
 
 def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
     request = _with_keys(run.request)
-    choice = choosing.choose(drivers, request)
+    choice = offer_selection.choose(drivers, request)
     run.near_misses, run.ruled_out = choice.near_misses, choice.ruled_out
     _await_queued_orders(run, drivers)
     failures: list[failover.Failure] = []
@@ -155,11 +155,11 @@ def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
         if any(failure.rules_out(candidate) for failure in failures):
             continue
         if failures and _has_appeared(run, drivers):
-            raise LookAgain("another run has launched the cluster meanwhile")
-        wishes, expires_at = replace(candidate.request, count=count), new_expiry(request, run.clock.now())
+            raise Replan("another run has launched the cluster meanwhile")
+        spec, expires_at = replace(candidate.request, count=count), new_expiry(request, run.clock.now())
         if expires_at and expires_at <= run.clock.now():
             raise expired(request.name, expires_at)
-        order = Order(wishes, offer, run.launch_id, expires_at, tuple(range(count)))
+        order = Order(spec, offer, run.launch_id, expires_at, tuple(range(count)))
         others = [other for other in drivers if other is not driver]
         try:
             _attempt(run, Attempt(run.waiter(driver), count, order, others=others), offer)
@@ -168,23 +168,23 @@ def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
         except FleetError as error:
             failures.append(failover.Failure(candidate, error))
         else:
-            run.request = wishes
+            run.request = spec
             return driver
     # The other run's nodes may be why this one's were refused: they hold the disks, or the last stock.
     if failures and _has_appeared(run, drivers):
-        raise LookAgain("another run has launched the cluster meanwhile")
+        raise Replan("another run has launched the cluster meanwhile")
     raise failover.nothing_delivered(request.name, failures, choice, is_settled=not run.has_unanswered_create)
 
 
 def _has_appeared(run: Run, drivers: Sequence[Driver]) -> bool:
     # Every cloud was read once in this run. One that has broken down since must not block the failover.
-    return any(map(live, survey(drivers, run.observe).answers.values()))
+    return any(map(live, read_all_clouds(drivers, run.observe).answers.values()))
 
 
 def _attempt(run: Run, attempt: Attempt, offer: Offer) -> None:
     try:
         attempt.carry_out()
-    except LookAgain as change:
+    except Replan as change:
         run.attempts.append((offer, "withdrawn", str(change)))
         raise
     except FleetError as error:
@@ -195,7 +195,7 @@ def _attempt(run: Run, attempt: Attempt, offer: Offer) -> None:
 
 def _complete(waiter: Waiter, plan: Plan) -> None:
     run, driver = waiter.run, waiter.driver
-    if error := fitting.unsupported_option(driver, run.request):
+    if error := offer_filter.unsupported_option(driver, run.request):
         raise error
     units = live(run.last_seen[driver.name])
     # Everything that can be refused is settled before a node is removed.
@@ -237,9 +237,9 @@ def _order_more(waiter: Waiter, plan: Plan, units: list[Unit]) -> Order:
             raise FleetError(Kind.UNAVAILABLE, problem, "Try later, or remove the cluster.", cloud=waiter.driver.name)
         for listing in waiter.listings():
             if not any(unit.state is State.PENDING and not unit.hardware for unit in listing):
-                raise LookAgain("the cloud has placed the first nodes")
+                raise Replan("the cloud has placed the first nodes")
         raise waiter.timeout("learn where the cluster's first nodes are")
-    more = choosing.more_like(waiter.driver, _with_keys(run.request), described[0], plan.count, len(plan.create))
+    more = offer_selection.more_like(waiter.driver, _with_keys(run.request), described[0], plan.count, len(plan.create))
     return Order(more.request, more.offer, run.launch_id, plan.expires_at, plan.create)
 
 

@@ -9,18 +9,18 @@ from dataclasses import dataclass, field, replace
 
 from ..base.clock import Clock
 from ..base.errors import FleetError, Kind
-from ..base.parallel import in_parallel
+from ..base.parallel import map_keeping_errors
 from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Resource, Unit, cluster_expiry, hourly_cost, live
 from ..spec.request import Request
 from . import resources, view
+from .all_clouds import check_account
 from .deletion.guard import KeepError
 from .deletion.reasons import Abandoned
 from .listing import by_cluster
 from .operations import converge
 from .run import Run
-from .survey import check_account
 
 # A launch makes its network moments before its nodes. One that has had no node for this long is dead.
 LEFTOVER_AGE_SECONDS = 3600
@@ -48,7 +48,7 @@ class Reaper:
     def reap(self, drivers: Sequence[Driver]) -> view.Json:
         for cloud in self.guards.expect_account.keys() - {driver.name for driver in drivers}:
             self.errors.append(f"{cloud} was not checked: expect_account names it, but it is not in use.")
-        for driver, result in zip(drivers, in_parallel(self._reap_cloud, drivers, len(drivers)), strict=True):
+        for driver, result in zip(drivers, map_keeping_errors(self._reap_cloud, drivers, len(drivers)), strict=True):
             if isinstance(result, FleetError):
                 self.errors.append(f"{driver.name} was not checked in full: {result}")
         return {
@@ -73,7 +73,7 @@ class Reaper:
                 self.staying.append(view.cluster(name, live(units), driver, None))
         if skew:
             raise FleetError(Kind.INVALID, f"{skew}, so no date was judged and nothing expired", "Set the clock.")
-        in_parallel(lambda units: self._remove(driver, units), expired, CLUSTERS_AT_ONCE)
+        map_keeping_errors(lambda units: self._remove(driver, units), expired, CLUSTERS_AT_ONCE)
 
         orphans: dict[str, list[Resource]] = defaultdict(list)
         for resource in (*driver.groups(self.name), *driver.resources(self.name)):

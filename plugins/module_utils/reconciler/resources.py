@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ..base.errors import FleetError, Kind, combined
-from ..base.parallel import in_parallel
+from ..base.parallel import map_keeping_errors
 from ..driver import Operation, Order, Step
 from ..model import marks
 from ..model.cluster import Place, Resource, live
@@ -57,7 +57,9 @@ def _delete_together(waiter: Waiter, left: list[Resource], *, outwait_use: bool)
     errors, last_fault = [], None
     passing = (Kind.UNAVAILABLE, Kind.CONFLICT) if outwait_use else (Kind.UNAVAILABLE,)
     for __ in waiter.polls():
-        results = list(zip(left, in_parallel(is_deleted, left, waiter.driver.capabilities.concurrency), strict=True))
+        results = list(
+            zip(left, map_keeping_errors(is_deleted, left, waiter.driver.capabilities.concurrency), strict=True)
+        )
         left = []
         for resource, result in results:
             if isinstance(result, FleetError) and result.kind not in passing:

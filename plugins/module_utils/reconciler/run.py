@@ -1,4 +1,4 @@
-"""One run of the engine: its clock, its journal, and the only polling loop."""
+"""One run of the reconciler: its clock, its journal, and the only polling loop."""
 
 from __future__ import annotations
 
@@ -157,7 +157,9 @@ class Waiter:
 
     def timeout(self, what: str, fault: FleetError | None = None) -> FleetError:
         fault = self._last_fault or fault
-        problem = f"waited {self._seconds:g}s in vain to {what}" + (f"; last error: {fault.problem}" if fault else "")
+        problem = f"timed out after {self._seconds:g}s waiting to {what}" + (
+            f"; last error: {fault.problem}" if fault else ""
+        )
         return FleetError(Kind.TIMEOUT, problem, "Run again, or raise wait_timeout.", cloud=self.driver.name)
 
 

@@ -9,11 +9,11 @@ from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Resource, Unit, cluster_expiry, live
 from . import changes, resources, size, view
+from .all_clouds import accounts_searched, read_all_clouds
 from .deletion.guard import KeepError
 from .deletion.reasons import Abandoned, Expired
 from .plan import plan_removal, refuse_other_owner
 from .run import Run, Waiter
-from .survey import accounts_searched, survey
 
 # A data disk is in use for a moment after its node has gone, and for good if another cluster has it.
 VOLUME_PATIENCE_SECONDS = 300
@@ -21,11 +21,11 @@ VOLUME_PATIENCE_SECONDS = 300
 
 def ensure_absent(run: Run, drivers: Sequence[Driver]) -> None:
     """Clears every cloud that it can, and only then fails for those that it could not."""
-    found = survey(drivers, run.observe)
+    found = read_all_clouds(drivers, run.observe)
     run.before = run.still_billing
     for units in found.answers.values():
         refuse_other_owner(run.request, [one for one in units if run.request.only_launch in (None, one.mark.launch_id)])
-    cleared = survey(list(found.answers), lambda driver: _Teardown(run, driver).carry_out())
+    cleared = read_all_clouds(list(found.answers), lambda driver: _Teardown(run, driver).carry_out())
     if run.volumes_left:
         run.warn(view.volumes_left(run.request.name, list(map(view.leftover, run.volumes_left))))
     if errors := found.errors + cleared.errors:

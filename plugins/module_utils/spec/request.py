@@ -97,9 +97,9 @@ def parse_lifecycle(params: Mapping[str, Any], now: float) -> Request:
             raise invalid(f"{option} has no meaning with state {state}", f"It goes with {' or '.join(states)}.")
     if params.get("delete_volumes") and params.get("workers_only"):
         raise invalid("delete_volumes cannot go with workers_only", "Disks are deleted only with the whole cluster.")
-    request = parse_wishes(params, now) if state == "present" else Request()
+    request = parse_spec(params, now) if state == "present" else Request()
     if state == "extended":
-        request = parse_wishes({option: params.get(option) for option in ("ttl", "expires_at")}, now)
+        request = parse_spec({option: params.get(option) for option in ("ttl", "expires_at")}, now)
         if not (request.ttl or request.expires_at):
             raise invalid("the new expiry is missing", "Give ttl, which counts from now, or expires_at.")
     parsers: dict[str, Callable[[Any], Any]] = {
@@ -118,7 +118,7 @@ def parse_lifecycle(params: Mapping[str, Any], now: float) -> Request:
     return replace(request, name=name, state=state, only_launch=only_launch, **_parse_given(params, parsers))
 
 
-def parse_wishes(params: Mapping[str, Any], now: float) -> Request:
+def parse_spec(params: Mapping[str, Any], now: float) -> Request:
     """The options that describe the nodes wanted."""
     parsers: dict[str, Callable[[Any], Any]] = {
         "count": lambda value: values.whole_number("count", value, 1, MAX_COUNT),

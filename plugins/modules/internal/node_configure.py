@@ -18,7 +18,7 @@ options:
     description: The cluster's hosts, head first.
     type: list
     elements: dict
-  wishes:
+  spec:
     description: The role's variables for the firewall, idleness and volumes.
     type: dict
   mesh_follows:
@@ -41,7 +41,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils.base import values
-from ...module_utils.node import wishes
+from ...module_utils.node import spec
 from ...module_utils.node.firewall import firewall
 from ...module_utils.node.idle import idle
 from ...module_utils.node.network import hosts_file, mesh
@@ -51,7 +51,7 @@ from ...module_utils.node.volumes import volumes
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "members": {"type": "list", "elements": "dict"},
-    "wishes": {"type": "dict"},
+    "spec": {"type": "dict"},
     "mesh_follows": {"type": "bool"},
     "timeout": {"type": "int"},
 }
@@ -107,7 +107,7 @@ def check_bare_network(machine: Machine, me: Member, members: list[Member]) -> N
 
 
 def work(machine: Machine) -> dict[str, Any]:
-    params, wanted = machine.params, wishes.parse(machine.params["wishes"])
+    params, wanted = machine.params, spec.parse(machine.params["spec"])
     members = params["members"]
     place = [member["name"] for member in members].index(params["name"])
     me = members[place]

@@ -18,7 +18,7 @@ options:
     description: What to do.
     type: str
     required: true
-    choices: [vitals, peers, start, collect]
+    choices: [local_checks, peers, start, collect]
   given:
     description: What the step needs to know.
     type: dict
@@ -35,7 +35,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ...module_utils.node.health import all_reduce, engine_view, vitals
+from ...module_utils.node.health import all_reduce, engine_view, local_checks
 from ...module_utils.node.idle import activity
 from ...module_utils.node.network import network, reach
 from ...module_utils.node.system import earlier_runs, gpus
@@ -46,7 +46,7 @@ Json = dict[str, Any]
 REACH_SECONDS = 2  # Enough to try once more after a refusal.
 
 
-def whereabouts(given: Json) -> Json:
+def location(given: Json) -> Json:
     record, connection = read_record(), os.environ.get("SSH_CONNECTION", "").split()
     if "address" in record:
         address, interface = record["address"], record["interface"]
@@ -59,17 +59,17 @@ def whereabouts(given: Json) -> Json:
     return {"address": address, "interface": interface, "ssh_port": ssh_port}
 
 
-def check_vitals(__: str, given: Json) -> Json:
+def check_locally(__: str, given: Json) -> Json:
     started_at = time.time()
     wanted, (found, complaint) = gpus.expected(given["accelerator"], given["gpus"]), gpus.count()
-    log = vitals.kernel_log() if wanted or found else ""
+    log = local_checks.kernel_log() if wanted or found else ""
     problems = {
-        "gpus": vitals.gpu_count(wanted, found, complaint),
-        "driver": vitals.xid_errors(log or "") + (vitals.ecc_errors() if found else []),
-        "disk": vitals.disks(volume_list.parse(given["volumes"]), given["least_free_gib"]),
+        "gpus": local_checks.gpu_count(wanted, found, complaint),
+        "driver": local_checks.xid_errors(log or "") + (local_checks.ecc_errors() if found else []),
+        "disk": local_checks.disks(volume_list.parse(given["volumes"]), given["least_free_gib"]),
     }
     return {
-        **whereabouts(given),
+        **location(given),
         "problems": [{"check": check, "text": text} for check, texts in problems.items() for text in texts],
         "peers": sorted(read_record().get("peers", {})),
         "gpu_count": found,
@@ -93,7 +93,7 @@ def check_peers(name: str, given: Json) -> Json:
 
 def work(machine: Machine) -> Json:
     steps: dict[str, Callable[[str, Json], Json]] = {
-        "vitals": check_vitals,
+        "local_checks": check_locally,
         "peers": check_peers,
         "start": lambda _, given: {"folder": all_reduce.start(given, given["timeout"])},
         "collect": lambda _, given: all_reduce.collect(given["folder"], given["timeout"]),
@@ -102,5 +102,5 @@ def work(machine: Machine) -> Json:
 
 
 if __name__ == "__main__":
-    step = {"type": "str", "required": True, "choices": ["vitals", "peers", "start", "collect"]}
+    step = {"type": "str", "required": True, "choices": ["local_checks", "peers", "start", "collect"]}
     run_module({"step": step, "given": {"type": "dict", "required": True}}, work)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .patients import Patient
+from .node_reports import NodeReport
 
 MAX_NAMED = 5
 # Replacing such a node would throw its disk away for nothing.
@@ -21,20 +21,20 @@ class Problem:
     is_cured_by_up: bool = False
 
 
-def problems(patients: Sequence[Patient], clock_tolerance: float) -> list[Problem]:
-    found = [*_own(patients), *_clocks(patients, clock_tolerance)]
-    found += _network(patients, suspects={problem.node for problem in found})
-    return [*found, *_engines(patients), *_all_reduce(patients)]
+def problems(node_reports: Sequence[NodeReport], clock_tolerance: float) -> list[Problem]:
+    found = [*_own(node_reports), *_clocks(node_reports, clock_tolerance)]
+    found += _network(node_reports, suspects={problem.node for problem in found})
+    return [*found, *_engines(node_reports), *_all_reduce(node_reports)]
 
 
-def gang(patients: Sequence[Patient]) -> list[Patient]:
+def gang(node_reports: Sequence[NodeReport]) -> list[NodeReport]:
     """The nodes fit for the all-reduce. One that is cut off, or has a bad GPU, would only make the others wait."""
-    unfit = {problem.node for problem in _own(patients) if problem.check != "disk"}
-    cut_off = _network(patients, suspects=unfit)
+    unfit = {problem.node for problem in _own(node_reports) if problem.check != "disk"}
+    cut_off = _network(node_reports, suspects=unfit)
     if any(problem.node is None for problem in cut_off):
         return []
     unfit |= {problem.node for problem in cut_off}
-    return [one for one in patients if one.name not in unfit and one.vitals.get("torch")]
+    return [one for one in node_reports if one.name not in unfit and one.local_checks.get("torch")]
 
 
 def names(nodes: Sequence[str]) -> str:
@@ -42,9 +42,9 @@ def names(nodes: Sequence[str]) -> str:
     return ", ".join(nodes[:MAX_NAMED]) + more
 
 
-def _own(patients: Sequence[Patient]) -> Iterator[Problem]:
-    is_anyone_there = any(one.vitals for one in patients)
-    for one in patients:
+def _own(node_reports: Sequence[NodeReport]) -> Iterator[Problem]:
+    is_anyone_there = any(one.local_checks for one in node_reports)
+    for one in node_reports:
         if one.not_ready:
             yield Problem(one.name, "cloud", f"the cloud shows it as {one.not_ready}", one.not_ready in CURED_BY_UP)
         elif one.failure and is_anyone_there:
@@ -52,15 +52,15 @@ def _own(patients: Sequence[Patient]) -> Iterator[Problem]:
         elif one.failure:
             # When no node answers, the controller's key or network is the likelier cause.
             yield Problem(None, "login", f"{one.name}: {one.failure}")
-        elif not one.vitals:
+        elif not one.local_checks:
             yield Problem(None, "login", f"{one.name} was left out of the play")
-        for problem in one.vitals.get("problems", []):
+        for problem in one.local_checks.get("problems", []):
             yield Problem(one.name, problem["check"], problem["text"])
 
 
-def _clocks(patients: Sequence[Patient], tolerance: float) -> Iterator[Problem]:
+def _clocks(node_reports: Sequence[NodeReport], tolerance: float) -> Iterator[Problem]:
     """A node's offset from the controller is known only as a range, since an answer takes time to travel."""
-    offsets = {one.name: one.vitals["clock_offset"] for one in patients if one.vitals}
+    offsets = {one.name: one.local_checks["clock_offset"] for one in node_reports if one.local_checks}
 
     def differ(first: Sequence[float], second: Sequence[float]) -> bool:
         return first[0] - second[1] > tolerance or second[0] - first[1] > tolerance
@@ -76,11 +76,11 @@ def _clocks(patients: Sequence[Patient], tolerance: float) -> Iterator[Problem]:
         yield Problem(None, "clock", f"the clock of {names(rest)} is {texts[rest[0]]}, which may be the wrong one")
 
 
-def _network(patients: Sequence[Patient], suspects: set[str | None]) -> list[Problem]:
+def _network(node_reports: Sequence[NodeReport], suspects: set[str | None]) -> list[Problem]:
     """Blames the nodes that are in the most broken pairs, until no pair is left or none stands out."""
     broken = {
         (one.name, peer): obstacle
-        for one in patients
+        for one in node_reports
         for peer, obstacle in one.answers.get("peers", {}).get("unreached", {}).items()
     }
     found: list[Problem] = []
@@ -104,17 +104,17 @@ def _network(patients: Sequence[Patient], suspects: set[str | None]) -> list[Pro
     return found
 
 
-def _engines(patients: Sequence[Patient]) -> Iterator[Problem]:
-    for one in patients:
+def _engines(node_reports: Sequence[NodeReport]) -> Iterator[Problem]:
+    for one in node_reports:
         for engine, complaints in one.answers.get("peers", {}).get("engines", {}).items():
             for name, text in complaints.items():
                 yield Problem(name, engine, text)
 
 
-def _all_reduce(patients: Sequence[Patient]) -> Iterator[Problem]:
-    failed = {one.name: result for one in patients if (result := one.answers.get("collect")) and result["error"]}
+def _all_reduce(node_reports: Sequence[NodeReport]) -> Iterator[Problem]:
+    failed = {one.name: result for one in node_reports if (result := one.answers.get("collect")) and result["error"]}
     culprits = [name for name, result in failed.items() if result["is_own_fault"]]
-    took_part = [one for one in patients if "start" in one.answers]
+    took_part = [one for one in node_reports if "start" in one.answers]
     if culprits and len(culprits) < len(took_part):
         for name in culprits:
             yield Problem(name, "all_reduce", f"its part of the all-reduce failed: {failed[name]['error']}")

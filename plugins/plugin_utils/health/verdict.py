@@ -10,22 +10,24 @@ from typing import Any
 from ...module_utils.base.errors import printable
 from ..reports.formatting import table
 from .diagnosis import Problem, names
-from .patients import Patient
+from .node_reports import NodeReport
 
 
-def outcome(patients: Sequence[Patient], problems: Sequence[Problem], variables: Mapping[str, Any]) -> dict[str, Any]:
+def outcome(
+    node_reports: Sequence[NodeReport], problems: Sequence[Problem], variables: Mapping[str, Any]
+) -> dict[str, Any]:
     """`variables` are the `cluster_` variables that `up` needs to find and reach the cluster."""
-    bad = [one for one in patients if any(problem.node == one.name for problem in problems)]
+    bad = [one for one in node_reports if any(problem.node == one.name for problem in problems)]
     beyond_up = {problem.node for problem in problems if not problem.is_cured_by_up}
     replace = [one.node_id for one in bad if one.node_id and one.name in beyond_up]
     needs_up = bool(replace) or any(problem.is_cured_by_up for problem in problems)
-    count = len(patients) if any(one.not_ready == "missing" for one in patients) else None
+    count = len(node_reports) if any(one.not_ready == "missing" for one in node_reports) else None
     repair = {**variables, "cluster_count": count, "cluster_replace": ",".join(replace)}
     return {
         "healthy": not problems,
         "bad_nodes": [one.name for one in bad],
         "problems": [{"node": one.node, "check": one.check, "text": printable(one.text)} for one in problems],
-        "not_checked": list(_gaps(patients)),
+        "not_checked": list(_gaps(node_reports)),
         "replace": replace,
         "command": _up_command(repair) if needs_up else None,
     }
@@ -41,38 +43,38 @@ def _up_command(variables: Mapping[str, Any]) -> str:
     return shlex.join(words)
 
 
-def _gaps(patients: Sequence[Patient]) -> Iterator[str]:
-    examined = [one for one in patients if one.vitals]
-    if unread := [one.name for one in examined if not one.vitals["read_kernel_log"]]:
+def _gaps(node_reports: Sequence[NodeReport]) -> Iterator[str]:
+    examined = [one for one in node_reports if one.local_checks]
+    if unread := [one.name for one in examined if not one.local_checks["read_kernel_log"]]:
         yield f"the driver's log on {names(unread)}, which needs sudo"
     if not any(one.answers.get("peers", {}).get("engines") for one in examined):
         yield "Ray or Slurm, since no head that answered runs ours"
     left_out = [one for one in examined if "collect" not in one.answers]
-    if without := [one.name for one in left_out if not one.vitals["torch"]]:
+    if without := [one.name for one in left_out if not one.local_checks["torch"]]:
         yield f"the all-reduce on {names(without)}: it is turned off, or no torch was found (see health_python)"
-    if unfit := [one.name for one in left_out if one.vitals["torch"]]:
+    if unfit := [one.name for one in left_out if one.local_checks["torch"]]:
         yield f"the all-reduce on {names(unfit)}, because of the problems found"
 
 
-def lines(patients: Sequence[Patient], result: Mapping[str, Any]) -> list[str]:
+def lines(node_reports: Sequence[NodeReport], result: Mapping[str, Any]) -> list[str]:
     rows = [
         (
             one.name,
-            "BAD" if one.name in result["bad_nodes"] else "ok" if one.vitals else "unknown",
-            one.vitals.get("gpu_count"),
-            one.vitals.get("address"),
+            "BAD" if one.name in result["bad_nodes"] else "ok" if one.local_checks else "unknown",
+            one.local_checks.get("gpu_count"),
+            one.local_checks.get("address"),
             _all_reduce_cell(one),
         )
-        for one in patients
+        for one in node_reports
     ]
     shown = table(("NODE", "HEALTH", "GPUS", "ADDRESS", "ALL-REDUCE"), rows)
     shown += [f"Not checked: {gap}." for gap in result["not_checked"]]
     shown += [f"{one['node'] or 'Cluster'}: {one['text'].rstrip('.')}." for one in result["problems"]]
     if result["replace"]:
-        has_head = any(one.is_head and one.node_id in result["replace"] for one in patients)
+        has_head = any(one.is_head and one.node_id in result["replace"] for one in node_reports)
         shown.append(
             f"A replaced node loses its boot disk{', and a new head ends every job' if has_head else ''}. "
-            "Without cluster_replace, up only restarts the engine and mends the firewall and the mounts."
+            "Without cluster_replace, up only restarts the engine and repairs the firewall and the mounts."
         )
     return [*shown, conclusion(result)]
 
@@ -86,7 +88,9 @@ def conclusion(result: Mapping[str, Any]) -> str:
     return f"{found} Run: {result['command']}" if result["command"] else found
 
 
-def _all_reduce_cell(patient: Patient) -> str | None:
-    if "collect" not in patient.answers:
+def _all_reduce_cell(node_report: NodeReport) -> str | None:
+    if "collect" not in node_report.answers:
         return None
-    return f"{'failed' if patient.answers['collect']['error'] else 'ok'} ({patient.answers['start']['backend']})"
+    return (
+        f"{'failed' if node_report.answers['collect']['error'] else 'ok'} ({node_report.answers['start']['backend']})"
+    )

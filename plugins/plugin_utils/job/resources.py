@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils.base import values
 from ...module_utils.base.errors import printable
 from ...module_utils.entry import registry
-from .task_file import Refusals, is_empty
+from .task_file import ValidationErrors, is_empty
 
 Json = dict[str, Any]
 
@@ -69,33 +69,33 @@ def _priced(candidate: Json, nodes: int) -> Json:
     return {**candidate, "max_hourly_cost": f"{ceiling * nodes:.4f}"}
 
 
-def translate(resources: Mapping[str, Any], overridden: Collection[str], refusals: Refusals) -> Resources:
+def translate(resources: Mapping[str, Any], overridden: Collection[str], errors: ValidationErrors) -> Resources:
     """A field whose option is in `overridden` is not looked at: a variable has taken its place."""
     top = {name: value for name, value in resources.items() if name not in (*_LISTS, "autostop")}
-    shared = _Block("resources.", top, overridden, refusals).options()
-    result = Resources(idle=_autostop(resources.get("autostop"), refusals))
+    shared = _Block("resources.", top, overridden, errors).options()
+    result = Resources(idle=_autostop(resources.get("autostop"), errors))
     kinds = [kind for kind in _LISTS if not is_empty(resources.get(kind))]
     if len(kinds) > 1:
-        refusals.add("resources.ordered", "it cannot go with any_of")
+        errors.add("resources.ordered", "it cannot go with any_of")
     candidates = [shared]
     if kinds and isinstance(resources[kinds[0]], list):
         prefixes = (f"resources.{kinds[0]}[{index}]" for index in range(len(resources[kinds[0]])))
         candidates = [
-            _override(shared, _Block(f"{prefix}.", refusals.mapping(prefix, block), overridden, refusals).options())
+            _override(shared, _Block(f"{prefix}.", errors.mapping(prefix, block), overridden, errors).options())
             for prefix, block in zip(prefixes, resources[kinds[0]], strict=True)
         ]
     elif kinds:
-        refusals.add(f"resources.{kinds[0]}", "must be a list")
+        errors.add(f"resources.{kinds[0]}", "must be a list")
     # SkyPilot tries a list of accelerators in order, and a set of them by price.
     result.is_ordered = kinds == ["ordered"] or (not kinds and isinstance(shared.get("accelerators"), list))
     spread = [one for candidate in candidates for one in _spread(candidate, result.is_ordered)]
     if len({str(one.get("ports")) for one in spread}) > 1:
-        refusals.add(f"resources.{kinds[0]}", "ports must be the same for all entries")
-    _keep_our_clouds(spread, result, refusals)
+        errors.add(f"resources.{kinds[0]}", "ports must be the same for all entries")
+    _keep_our_clouds(spread, result, errors)
     return result
 
 
-def _keep_our_clouds(candidates: list[Json], result: Resources, refusals: Refusals) -> None:
+def _keep_our_clouds(candidates: list[Json], result: Resources, errors: ValidationErrors) -> None:
     ours = {"*", *registry.CLOUDS}
     result.candidates = [_with_infra(one) for one in candidates if one.get("cloud", "*") in ours]
     foreign = ", ".join(sorted({printable(one.get("cloud", "*")) for one in candidates} - ours))
@@ -103,7 +103,7 @@ def _keep_our_clouds(candidates: list[Json], result: Resources, refusals: Refusa
         result.warnings.append(f"The task's alternatives on {foreign} are left out: there is no such cloud here.")
     elif foreign:
         clouds = ", ".join(registry.CLOUDS)
-        refusals.add("resources.infra", f"the cloud {foreign} is not one of {clouds}; cluster_infra overrides it")
+        errors.add("resources.infra", f"the cloud {foreign} is not one of {clouds}; cluster_infra overrides it")
 
 
 def _override(shared: Json, own: Json) -> Json:
@@ -131,12 +131,12 @@ def _with_infra(candidate: Json) -> Json:
 class _Block:
     """`resources` itself, or one entry of its any_of or ordered."""
 
-    def __init__(self, prefix: str, fields: Json, overridden: Collection[str], refusals: Refusals) -> None:
+    def __init__(self, prefix: str, fields: Json, overridden: Collection[str], errors: ValidationErrors) -> None:
         self._prefix = prefix
-        self._refusals = refusals
+        self._errors = errors
         if str(fields.get("job_recovery")).lower() == "none":
             fields = {**fields, "job_recovery": None}
-        refusals.add_unknown(prefix, fields, (*OPTION_OF, *_ONLY_AT_TOP), {**_REFUSED, **_ONLY_AT_TOP})
+        errors.add_unknown(prefix, fields, (*OPTION_OF, *_ONLY_AT_TOP), {**_REFUSED, **_ONLY_AT_TOP})
         self._fields = {
             name: value
             for name, value in fields.items()
@@ -148,7 +148,7 @@ class _Block:
             **{name: self._text(name) for name in _SAME_TEXT},
             **self._place(),
             "accelerators": self._accelerators(),
-            "spot": _flag(self._prefix + "use_spot", self._fields.get("use_spot"), self._refusals),
+            "spot": _flag(self._prefix + "use_spot", self._fields.get("use_spot"), self._errors),
             "image": self._image(),
             "ports": self._texts("ports", self._fields["ports"]) if "ports" in self._fields else None,
             "labels": {name: value or "" for name, value in self._text_mapping("labels").items()} or None,
@@ -157,18 +157,18 @@ class _Block:
         return {name: value for name, value in options.items() if value is not None}
 
     def _refuse(self, name: str, reason: str) -> None:
-        self._refusals.add(self._prefix + name, reason)
+        self._errors.add(self._prefix + name, reason)
 
     def _text(self, name: str) -> str | None:
-        return values.text(self._refusals.text(self._prefix + name, self._fields.get(name)))
+        return values.text(self._errors.text(self._prefix + name, self._fields.get(name)))
 
     def _texts(self, name: str, value: object) -> list[str]:
         items = value if isinstance(value, list) else [value]
-        return [text for item in items if (text := self._refusals.text(self._prefix + name, item))]
+        return [text for item in items if (text := self._errors.text(self._prefix + name, item))]
 
     def _text_mapping(self, name: str, value: object = None) -> dict[str, str | None]:
-        mapping = self._refusals.mapping(self._prefix + name, self._fields.get(name, value))
-        return {key: self._refusals.text(f"{self._prefix}{name}.{key}", one) for key, one in mapping.items()}
+        mapping = self._errors.mapping(self._prefix + name, self._fields.get(name, value))
+        return {key: self._errors.text(f"{self._prefix}{name}.{key}", one) for key, one in mapping.items()}
 
     def _place(self) -> Json:
         place = {part: self._text(part) for part in _PLACE}
@@ -190,7 +190,7 @@ class _Block:
     def _models(self, name: str, value: object) -> list[str]:
         if not isinstance(value, dict):
             return self._texts(name, value)
-        counts = {model: self._refusals.text(self._prefix + name, count) for model, count in value.items()}
+        counts = {model: self._errors.text(self._prefix + name, count) for model, count in value.items()}
         return [f"{model}:{count}" if count else model for model, count in counts.items()]
 
     def _image(self) -> str | Json | None:
@@ -215,36 +215,36 @@ class _Block:
         for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
             name = f"volumes[{index}]"
             given: Json = self._text_mapping(name, entry)
-            self._refusals.add_unknown(f"{self._prefix}{name}.", given, _VOLUME_OPTIONS, {})
-            given["auto_delete"] = _flag(f"{self._prefix}{name}.auto_delete", given.get("auto_delete"), self._refusals)
+            self._errors.add_unknown(f"{self._prefix}{name}.", given, _VOLUME_OPTIONS, {})
+            given["auto_delete"] = _flag(f"{self._prefix}{name}.auto_delete", given.get("auto_delete"), self._errors)
             volumes.append({ours: given[key] for key, ours in _VOLUME_OPTIONS.items() if given.get(key) is not None})
         return volumes
 
 
-def _flag(name: str, value: object, refusals: Refusals) -> bool | None:
+def _flag(name: str, value: object, errors: ValidationErrors) -> bool | None:
     if is_empty(value):
         return None
     if values.as_boolean(value) is None:
-        refusals.add(name, "must be true or false")
+        errors.add(name, "must be true or false")
     return values.as_boolean(value)
 
 
-def _autostop(value: object, refusals: Refusals) -> Json:
+def _autostop(value: object, errors: ValidationErrors) -> Json:
     if is_empty(value):
         return {}
     name = "resources.autostop"
     given = value if isinstance(value, dict) else {"idle_minutes": value}
     no_hooks = dict.fromkeys(("hook", "hook_timeout"), "there are no hooks")
-    refusals.add_unknown(f"{name}.", given, ("idle_minutes", "down", "wait_for"), no_hooks)
+    errors.add_unknown(f"{name}.", given, ("idle_minutes", "down", "wait_for"), no_hooks)
     if given.get("wait_for") not in (None, "", "jobs_and_ssh"):
-        refusals.add(f"{name}.wait_for", "a node is idle only without jobs and logins, as with jobs_and_ssh")
-    time = (refusals.text(name, given.get("idle_minutes")) or "true").strip().lower()
+        errors.add(f"{name}.wait_for", "a node is idle only without jobs and logins, as with jobs_and_ssh")
+    time = (errors.text(name, given.get("idle_minutes")) or "true").strip().lower()
     switch = None if time.isdigit() else values.as_boolean(time)
     if switch is False or re.fullmatch("-[0-9]+", time):
         return {"idle_timeout": "off"}
     if not re.fullmatch("[0-9]{1,6}[mhdw]?", time := _DEFAULT_IDLE_TIME if switch else time):
-        refusals.add(name, "must be true, false, minutes, or a time such as 2h")
+        errors.add(name, "must be true, false, minutes, or a time such as 2h")
     # SkyPilot's 0 means as soon as it is idle.
     time = "1m" if re.fullmatch("0+[mhdw]?", time) else f"{time}m" if time.isdigit() else time
-    is_down = _flag(f"{name}.down", given.get("down"), refusals)
+    is_down = _flag(f"{name}.down", given.get("down"), errors)
     return {"idle_timeout": time, "idle_action": "down" if is_down else "stop"}

@@ -26,7 +26,7 @@ _MUST_BE_TEXT = "must be text; quote it if it starts with { or ["
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
-class Refusals:
+class ValidationErrors:
     def __init__(self, source: object) -> None:
         self._source = source
         self._reasons: dict[str, str] = {}
@@ -84,44 +84,44 @@ class Task:
     secrets: dict[str, str | None] = field(repr=False)
 
 
-def read(path: Path, refusals: Refusals) -> Task:
+def read(path: Path, errors: ValidationErrors) -> Task:
     content = plain_yaml.load(plain_yaml.read_text(path), str(path))
     if not isinstance(content, dict) or not content:
         next_step = "It needs fields such as resources and run. For a shell script, use job_script."
         raise invalid(f"{path} is not a task file", next_step)
-    refusals.add_unknown("", content, FIELDS, _REFUSED)
+    errors.add_unknown("", content, FIELDS, _REFUSED)
     if isinstance(content.get("workdir"), dict) and content.pop("workdir"):
-        refusals.add("workdir", "a git address is not supported; clone it in setup")
-    texts = {name: refusals.text(name, content.get(name)) for name in ("name", "num_nodes", "workdir", "setup", "run")}
+        errors.add("workdir", "a git address is not supported; clone it in setup")
+    texts = {name: errors.text(name, content.get(name)) for name in ("name", "num_nodes", "workdir", "setup", "run")}
     return Task(
         path=path,
         name=texts["name"],
         num_nodes=values.whole_number(f"{path}: num_nodes", texts["num_nodes"] or 1, 1, MAX_COUNT),
         workdir=texts["workdir"],
-        file_mounts=_file_mounts(refusals.mapping("file_mounts", content.get("file_mounts")), refusals),
-        envs=_variables("envs", content, refusals),
-        secrets=_variables("secrets", content, refusals),
+        file_mounts=_file_mounts(errors.mapping("file_mounts", content.get("file_mounts")), errors),
+        envs=_variables("envs", content, errors),
+        secrets=_variables("secrets", content, errors),
         setup=texts["setup"] or "",
         run=texts["run"] or "",
-        resources=refusals.mapping("resources", content.get("resources")),
+        resources=errors.mapping("resources", content.get("resources")),
     )
 
 
-def _variables(section: str, content: Mapping[str, Any], refusals: Refusals) -> dict[str, str | None]:
-    variables = refusals.mapping(section, content.get(section))
+def _variables(section: str, content: Mapping[str, Any], errors: ValidationErrors) -> dict[str, str | None]:
+    variables = errors.mapping(section, content.get(section))
     for name, value in variables.items():
         if isinstance(value, (list, dict)):
-            refusals.add(f"{section}.{name}", _MUST_BE_TEXT)
+            errors.add(f"{section}.{name}", _MUST_BE_TEXT)
     return variables
 
 
-def _file_mounts(mounts: Mapping[str, Any], refusals: Refusals) -> dict[str, str]:
+def _file_mounts(mounts: Mapping[str, Any], errors: ValidationErrors) -> dict[str, str]:
     local = {}
     for destination, source in mounts.items():
         if is_empty(source):
-            refusals.add(f"file_mounts.{destination}", "has no source")
+            errors.add(f"file_mounts.{destination}", "has no source")
         elif not isinstance(source, str) or _URL.match(source):
-            refusals.add(f"file_mounts.{destination}", "only local paths are sent; download a bucket in setup")
+            errors.add(f"file_mounts.{destination}", "only local paths are sent; download a bucket in setup")
         else:
             local[destination] = source
     return local

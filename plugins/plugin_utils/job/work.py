@@ -13,7 +13,7 @@ from ...module_utils.base.errors import invalid, printable
 from ...module_utils.spec.request import MAX_COUNT
 from . import environment, plain_yaml, task_file
 from .sending import Mount
-from .task_file import Refusals, Task
+from .task_file import Task, ValidationErrors
 
 KINDS = ("command", "script", "task")
 NAMES = (*KINDS, "setup", "workdir", "remote_workdir", "file_mounts", "env", "secrets", "nodes")
@@ -32,7 +32,7 @@ class Work:
     secrets: dict[str, str] = field(repr=False)
 
 
-def read_task(given: Mapping[str, Any], folders: Sequence[Path]) -> tuple[Task | None, Refusals]:
+def read_task(given: Mapping[str, Any], folders: Sequence[Path]) -> tuple[Task | None, ValidationErrors]:
     """Relative paths are looked for in `folders`, in that order."""
     kinds = [f"job_{kind}" for kind in KINDS if kind in given]
     if not kinds:
@@ -43,10 +43,10 @@ def read_task(given: Mapping[str, Any], folders: Sequence[Path]) -> tuple[Task |
     if len(kinds) > 1:
         raise invalid(f"{' and '.join(kinds)} each say what to run", "Give one of them.")
     if "task" not in given:
-        return None, Refusals(kinds[0])
+        return None, ValidationErrors(kinds[0])
     path = _locate("job_task", given["task"], folders)
-    refusals = Refusals(path)
-    return task_file.read(path, refusals), refusals
+    errors = ValidationErrors(path)
+    return task_file.read(path, errors), errors
 
 
 def node_count(given: Mapping[str, Any], task: Task | None, cluster_count: object, is_tpu: bool) -> int | None:

@@ -33,12 +33,12 @@ def place(thing: Json) -> str:
 
 
 def age(cluster: Json) -> str | None:
-    launched_at = replies.moment(cluster["launched_at"])
+    launched_at = replies.as_timestamp(cluster["launched_at"])
     return span(max(0, time.time() - launched_at)) if launched_at else None
 
 
 def expiry(cluster: Json) -> str:
-    expires_at = replies.moment(cluster["expires_at"])
+    expires_at = replies.as_timestamp(cluster["expires_at"])
     if not expires_at:
         return "never"
     left = expires_at - time.time()

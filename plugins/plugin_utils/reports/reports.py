@@ -27,13 +27,13 @@ def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None, notes: 
             f"Dashboard:  {ssh} -N -L {dashboard_port}:127.0.0.1:{dashboard_port} {target}",
             f"            then open http://127.0.0.1:{dashboard_port}; the token is in ~/.ray/auth_token on the head",
         ]
-    return [*lines, *notes, f"Give back:  {view.down_command(cluster['name'])}"]
+    return [*lines, *notes, f"Delete:     {view.down_command(cluster['name'])}"]
 
 
 def unfinished(cluster: Json) -> list[str]:
     return [
         f"{cluster['name']} is not ready, but it is rented and billing: {dollars(cluster['hourly_cost'])}.",
-        f"Mend the error above and run up again, or give it back: {view.down_command(cluster['name'])}",
+        f"Fix the error above and run up again, or delete it: {view.down_command(cluster['name'])}",
     ]
 
 

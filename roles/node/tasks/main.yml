@@ -16,7 +16,7 @@
   gpufleet.cloud.internal.node_configure:
     name: "{{ inventory_hostname }}"
     members: "{{ _node_members }}"
-    wishes: "{{ _node_wishes }}"
+    spec: "{{ _node_spec }}"
     mesh_follows: "{{ _node_mesh_follows }}"
     timeout: "{{ node_timeout }}"
   become: true

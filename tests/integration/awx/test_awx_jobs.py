@@ -41,7 +41,7 @@ def test_each_clouds_credential_logs_in_for_jobs_and_for_syncs(five_clouds):
     with open_jobs(five_clouds, "records", [cloud.replace("fluidstack", "atlas") for cloud in CLOUDS]) as (shell, jobs):
         accounts = jobs.launch("gpufleet check").result["accounts"]
         assert {account["cloud"]: account["ready"] for account in accounts} == dict.fromkeys(CLOUDS, True)
-        shell.rent(*({"name": "twin", "clouds": [one.cloud], **one.wishes} for one in map(PROFILES.get, shell.clouds)))
+        shell.rent(*({"name": "twin", "clouds": [one.cloud], **one.spec} for one in map(PROFILES.get, shell.clouds)))
         for cloud in CLOUDS:
             assert (job := jobs.sync(f"gpufleet nodes on {cloud}")).ok, job.output
         assert hosts(jobs) == sorted(f"twin-head.{cloud}" for cloud in CLOUDS)

@@ -160,6 +160,6 @@ def test_a_credential_that_awx_has_is_used_and_not_made():
     ],
 )
 def test_bad_choices(given, hint):
-    with pytest.raises(FleetError, match=hint) as refusal:
+    with pytest.raises(FleetError, match=hint) as api_error:
         steps(**given)
-    assert "hunter2" not in str(refusal.value)
+    assert "hunter2" not in str(api_error.value)

@@ -30,15 +30,15 @@ def test_the_cluster_role_and_the_inventory_reach_nodes_through_the_jump_host():
         rent = {"hosts": "localhost", "gather_facts": False, "roles": ["gpufleet.cloud.cluster"]}
         ask = {"raw": "echo {{ inventory_hostname }} via ${SSH_CLIENT%% *} at {{ ansible_host }}", "register": "said"}
         visit = {"hosts": "cluster_pair", "gather_facts": False, "tasks": [ask, {"debug": {"var": "said.stdout"}}]}
-        wishes = {"cluster_name": "pair", "cluster_count": 2, "cluster_ssh_jump_host": jump_host}
-        by_role = shell.playbook(shell.write("rent.yml", [rent, visit]), **wishes)
+        spec = {"cluster_name": "pair", "cluster_count": 2, "cluster_ssh_jump_host": jump_host}
+        by_role = shell.playbook(shell.write("rent.yml", [rent, visit]), **spec)
 
         source = shell.inventory_file(ssh_jump_host=jump_host)
         fresh = {"ANSIBLE_SSH_ARGS": "-o ControlMaster=no"}
         by_inventory = shell.playbook(shell.write("visit.yml", [visit]), "-i", source, env=fresh)
 
-        user, _, door = jump_host.partition("@")
-        host, _, port = door.partition(":")
+        user, _, endpoint = jump_host.partition("@")
+        host, _, port = endpoint.partition(":")
         trusting = f"-o UserKnownHostsFile={shell.home}/.ssh/gpufleet_known_hosts"
         login = {"ansible_ssh_common_args": trusting, "ansible_user": user, "ansible_host": host, "ansible_port": port}
         jump_address = shell.ssh(login, "echo $SSH_CONNECTION").split()[2]

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 from gpufleet_sandbox.nodes import image
-from unmanaged_hosts import open_yard
+from unmanaged_hosts import open_unmanaged_hosts
 
 SHOW_STATS = {"ANSIBLE_SHOW_CUSTOM_STATS": "1"}
 XIDS = "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus.\nNVRM: Xid (PCI:0000:5e:00): 13, pid=7"
@@ -27,26 +27,26 @@ def findings(result):
 
 @pytest.mark.full_nodes
 def test_hosts_that_nobody_rented():
-    with open_yard("full") as yard:
+    with open_unmanaged_hosts("full") as unmanaged:
         if not image.torch_location().exists():
             pytest.skip("PyTorch is not installed for the nodes: run 'sandbox prepare --with-torch'")
-        a, b, c, d = (yard.boot(user) for user in ("root", "ubuntu", "opc", "ubuntu"))
-        flags = ["-i", yard.hosts_file(a=a, b=b, c=c, d=d), "--forks=1"]
-        yard.on(a, "mount -t tmpfs -o size=9m full /mnt && head -c 8800k /dev/zero >/mnt/file")
-        yard.on(
+        a, b, c, d = (unmanaged.boot(user) for user in ("root", "ubuntu", "opc", "ubuntu"))
+        flags = ["-i", unmanaged.hosts_file(a=a, b=b, c=c, d=d), "--forks=1"]
+        unmanaged.on(a, "mount -t tmpfs -o size=9m full /mnt && head -c 8800k /dev/zero >/mnt/file")
+        unmanaged.on(
             b,
             f"""sudo sed -i '1d; s/$/,0,3/' /etc/sandbox-gpus
             printf '#!/bin/sh\\necho "{XIDS}"' | sudo install /dev/stdin /usr/local/bin/dmesg
             echo 'import time; time.time = lambda now=time.time: now() - 600' |
                 sudo tee /usr/lib/python3/dist-packages/slow-clock.pth""",
         )
-        yard.on(d, "sudo iptables -A INPUT -p tcp ! --dport 22 --syn -j REJECT --reject-with icmp-host-prohibited")
+        unmanaged.on(d, "sudo iptables -A INPUT -p tcp ! --dport 22 --syn -j REJECT --reject-with icmp-host-prohibited")
         volumes = [
             {"name": "data", "path": "{{ '/mnt' if ansible_user == 'root' else '/run' }}", "devices": ["/dev/x"]}
         ]
 
         output, result = health(
-            yard, *flags, ok=False, node_gpu_count=2, node_volumes=volumes, health_python="/srv/torch/bin/python"
+            unmanaged, *flags, ok=False, node_gpu_count=2, node_volumes=volumes, health_python="/srv/torch/bin/python"
         )
         assert findings(result) == [("a", "disk"), ("b", "clock"), ("b", "driver"), ("b", "gpus"), ("d", "network")]
         for hint in ("sees 1 of 2 GPUs", "Xid 79", "3 uncorrected ECC", "behind the", "a, b, c cannot reach it"):

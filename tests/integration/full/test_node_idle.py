@@ -8,7 +8,7 @@ import time
 
 import pytest
 from shell import changed_counts
-from unmanaged_hosts import SSH_OPTIONS, open_yard
+from unmanaged_hosts import SSH_OPTIONS, open_unmanaged_hosts
 
 pytestmark = pytest.mark.full_nodes
 
@@ -23,12 +23,12 @@ while peer.send(bytes(50000)): time.sleep(0.1)"""
 
 
 def test_what_counts_as_activity_and_what_a_node_remembers():
-    with open_yard("full") as yard:
-        head, worker = yard.boot(), yard.boot("root")
-        alone = yard.hosts_file(head=head)
+    with open_unmanaged_hosts("full") as unmanaged:
+        head, worker = unmanaged.boot(), unmanaged.boot("root")
+        alone = unmanaged.hosts_file(head=head)
 
         def ask(inventory):
-            yard.run(
+            unmanaged.run(
                 "ansible",
                 "-i",
                 inventory,
@@ -36,13 +36,13 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
                 "-m",
                 "gpufleet.cloud.internal.node_idle",
                 "-t",
-                yard.home / "answers",
+                unmanaged.home / "answers",
             )
-            return {path.name: json.loads(path.read_text()) for path in (yard.home / "answers").iterdir()}
+            return {path.name: json.loads(path.read_text()) for path in (unmanaged.home / "answers").iterdir()}
 
         def await_record(is_wanted, machine=head):
             deadline = time.monotonic() + 30
-            while not is_wanted(record := json.loads(yard.on(machine, RECORD))):
+            while not is_wanted(record := json.loads(unmanaged.on(machine, RECORD))):
                 assert time.monotonic() < deadline, record
                 time.sleep(0.3)
             return record
@@ -54,19 +54,19 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
         def session(*arguments):
             command = ["ssh", *SSH_OPTIONS.split(), "-p", str(head.ssh_port), "-l", "ubuntu", head.ssh_host, *arguments]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
-            with subprocess.Popen(command, env=yard.environment, **pipes) as ssh:
+            with subprocess.Popen(command, env=unmanaged.environment, **pipes) as ssh:
                 yield
                 ssh.terminate()
             await_record(lambda record: not record["busy_with"])
 
-        yard.role("node", alone, node_idle_timeout="2s", node_idle_action="stop", gpufleet_id="first")
+        unmanaged.role("node", alone, node_idle_timeout="2s", node_idle_action="stop", gpufleet_id="first")
         before = await_idle()["active_at"]
         visits = [
             {"command": "sleep 1.5", "become": become, "vars": {"ansible_pipelining": pipelining}}
             for become in (False, True)
             for pipelining in (False, True)
         ]
-        yard.tasks(visits, "-i", alone, hosts="all")
+        unmanaged.tasks(visits, "-i", alone, hosts="all")
         assert await_idle()["active_at"] == before
         answer = ask(alone)["head"]
         assert (answer["is_idle"], answer["node_id"]) == (True, "first")
@@ -75,11 +75,11 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
         for person in (["-tt"], ["cat"], ["-W", "127.0.0.1:22"]):
             with session(*person):
                 await_record(lambda record: record["busy_with"] == ["ssh"])
-        yard.on(head, f"sudo sed -i '2s/$/,35/' /etc/sandbox-gpus; sudo systemd-run -q --unit=work {AS_A_JOB}")
+        unmanaged.on(head, f"sudo sed -i '2s/$/,35/' /etc/sandbox-gpus; sudo systemd-run -q --unit=work {AS_A_JOB}")
         await_record(lambda record: record["busy_with"] == ["gpu", "job"])
         answer = ask(alone)["head"]
         assert (answer["is_idle"], answer["idle_seconds"], answer["busy_with"]) == (False, 0, ["gpu", "job"])
-        yard.on(head, "sudo sed -i s/,35// /etc/sandbox-gpus; sudo systemctl stop work")
+        unmanaged.on(head, "sudo sed -i s/,35// /etc/sandbox-gpus; sudo systemctl stop work")
 
         # Work that a person leaves behind counts while it works, and not while it only sits there.
         loads = {
@@ -87,32 +87,32 @@ def test_what_counts_as_activity_and_what_a_node_remembers():
             "disk": "while :; do head -c 100000 /dev/zero >download; sleep 0.1; done",
             "network": f"python3 -c '{TRICKLE}' {worker.address}",
         }
-        yard.on(head, "nohup sleep 999 >/dev/null 2>&1 &")
-        yard.on(worker, f"systemd-run -q python3 -c '{SINK}'")
+        unmanaged.on(head, "nohup sleep 999 >/dev/null 2>&1 &")
+        unmanaged.on(worker, f"systemd-run -q python3 -c '{SINK}'")
         for kind, load in loads.items():
             await_idle()
-            pid = yard.on(head, f"setsid nohup sh -c {shlex.quote(load)} >/dev/null 2>&1 & echo $!")
+            pid = unmanaged.on(head, f"setsid nohup sh -c {shlex.quote(load)} >/dev/null 2>&1 & echo $!")
             await_record(lambda record, kind=kind: kind in record["busy_with"])
-            yard.on(head, f"kill -- -{pid}")
+            unmanaged.on(head, f"kill -- -{pid}")
         await_idle()
 
         # Left out, the policy stays and reaches a new node. A boot counts as activity.
-        both = yard.hosts_file(head=head, worker=worker)
-        yard.role("node", both)
+        both = unmanaged.hosts_file(head=head, worker=worker)
+        unmanaged.role("node", both)
         before = await_idle()["looked_at"]
-        assert changed_counts(yard.role("node", both, node_idle_timeout="")) == {"head": 0, "worker": 0}
+        assert changed_counts(unmanaged.role("node", both, node_idle_timeout="")) == {"head": 0, "worker": 0}
         head.power_off()
         head.power_on()
-        yard.on(yard.awaited(head), f"for _ in $(seq 300); do {RECORD} && exit; sleep 0.1; done")
+        unmanaged.on(unmanaged.awaited(head), f"for _ in $(seq 300); do {RECORD} && exit; sleep 0.1; done")
         assert await_idle()["active_at"] > before
-        yard.on(head, "sudo systemctl stop gpufleet-idle")
+        unmanaged.on(head, "sudo systemctl stop gpufleet-idle")
         answers = ask(both)
         assert (answers["head"]["is_idle"], "not running" in answers["head"]["problem"]) == (False, True)
         assert (answers["worker"]["is_idle"], answers["worker"]["policy"]["action"]) == (True, "stop")
 
         # Under another id, the head's files came with an image. The worker's policy is turned off.
-        yard.role("node", yard.hosts_file(head=head), gpufleet_id="second")
-        yard.role("node", yard.hosts_file(worker=worker), node_idle_timeout=False)
-        both = yard.hosts_file(head=head, worker=worker)
+        unmanaged.role("node", unmanaged.hosts_file(head=head), gpufleet_id="second")
+        unmanaged.role("node", unmanaged.hosts_file(worker=worker), node_idle_timeout=False)
+        both = unmanaged.hosts_file(head=head, worker=worker)
         assert [answer["policy"] for answer in ask(both).values()] == [None, None]
-        yard.on(worker, "systemctl is-active gpufleet-idle", ok=False)
+        unmanaged.on(worker, "systemctl is-active gpufleet-idle", ok=False)

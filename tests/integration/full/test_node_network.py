@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from unmanaged_hosts import open_yard
+from unmanaged_hosts import open_unmanaged_hosts
 
 pytestmark = pytest.mark.full_nodes
 
@@ -28,25 +28,25 @@ for address in sys.argv[1:]:
 
 
 def test_one_address_is_chosen_and_rdma_traffic_passes():
-    with open_yard("full") as yard:
-        head, worker = yard.boot("root", image_firewall=True), yard.boot("opc")
-        yard.on(head, f"set -e; {CARDS}")
-        yard.on(worker, "sudo ip address add 192.168.9.2/32 dev eth0; sudo truncate -s 0 /etc/sandbox-gpus")
-        yard.on(head, "ip route add 192.168.9.2 dev eno1")
-        inventory = yard.hosts_file(**{"a.lab": head, "b.lab": worker})
-        yard.role("node", inventory, node_network="10.77.0.0/16", gpufleet_accelerator="MI300X", node_gpu_count=8)
+    with open_unmanaged_hosts("full") as unmanaged:
+        head, worker = unmanaged.boot("root", image_firewall=True), unmanaged.boot("opc")
+        unmanaged.on(head, f"set -e; {CARDS}")
+        unmanaged.on(worker, "sudo ip address add 192.168.9.2/32 dev eth0; sudo truncate -s 0 /etc/sandbox-gpus")
+        unmanaged.on(head, "ip route add 192.168.9.2 dev eno1")
+        inventory = unmanaged.hosts_file(**{"a.lab": head, "b.lab": worker})
+        unmanaged.role("node", inventory, node_network="10.77.0.0/16", gpufleet_accelerator="MI300X", node_gpu_count=8)
 
-        records = [json.loads(yard.on(node, "cat /etc/gpufleet/node.json")) for node in (head, worker)]
+        records = [json.loads(unmanaged.on(node, "cat /etc/gpufleet/node.json")) for node in (head, worker)]
         assert [(one["address"], one["interface"]) for one in records] == [
             (head.address, "eno1"),
             (worker.address, "eth0"),
         ]
-        assert yard.on(worker, "getent hosts a").split()[0] == head.address
+        assert unmanaged.on(worker, "getent hosts a").split()[0] == head.address
 
         # Open: a peer's secondary address, and the card that does RDMA alone, though it is addressed only now.
-        assert yard.on(head, f"{KNOCK} 192.168.9.2") == "192.168.9.2"
+        assert unmanaged.on(head, f"{KNOCK} 192.168.9.2") == "192.168.9.2"
         from_second_address = KNOCK.replace("probe.settimeout", 'probe.bind(("192.168.9.2", 0)); probe.settimeout')
-        assert yard.on(worker, f"{from_second_address} {head.address}") == head.address
-        yard.on(head, f"set -e; {LATE_ADDRESSES}")
+        assert unmanaged.on(worker, f"{from_second_address} {head.address}") == head.address
+        unmanaged.on(head, f"set -e; {LATE_ADDRESSES}")
         knock = f"nsenter --net=/run/netns/far {KNOCK} 192.168.5.2 192.168.6.2 192.168.7.2"
-        assert yard.on(head, knock) == "192.168.7.2"
+        assert unmanaged.on(head, knock) == "192.168.7.2"

@@ -5,7 +5,7 @@ import json
 import pytest
 from gpufleet_sandbox.nodes.base import Disk
 from shell import changed_counts
-from unmanaged_hosts import open_yard
+from unmanaged_hosts import open_unmanaged_hosts
 
 pytestmark = pytest.mark.full_nodes
 
@@ -29,38 +29,38 @@ VOLUMES = [
 
 
 def test_volumes_are_mounted_for_good_and_only_blank_disks_are_formatted():
-    with open_yard("full") as yard:
-        node = yard.boot("opc", disks=DISKS)
-        yard.on(
+    with open_unmanaged_hosts("full") as unmanaged:
+        node = unmanaged.boot("opc", disks=DISKS)
+        unmanaged.on(
             node,
             f"""sudo sh -ec 'mkdir /tmp/files; echo precious >/tmp/files/file; mkfs.ext4 -q -d /tmp/files {BY_ID}used
             echo precious | dd of={BY_ID}raw bs=1M seek=512 conv=fsync status=none
             printf "\\125\\252" | dd of={BY_ID}table bs=1 seek=510 conv=fsync status=none'
             echo '{MDADM}' | sudo install /dev/stdin /usr/local/sbin/mdadm""",
         )
-        inventory = yard.hosts_file(box=node)
+        inventory = unmanaged.hosts_file(box=node)
 
         def prepare(volumes, *flags, ok=True):
-            return yard.role("node", inventory, *flags, ok=ok, node_volumes=volumes, node_timeout=2)
+            return unmanaged.role("node", inventory, *flags, ok=ok, node_volumes=volumes, node_timeout=2)
 
         def mounts():
-            listing = json.loads(yard.on(node, "findmnt --json --list"))["filesystems"]
+            listing = json.loads(unmanaged.on(node, "findmnt --json --list"))["filesystems"]
             return {one["target"]: one["options"][:2] for one in listing if one["target"].startswith("/mnt/")}
 
         assert f"format {BY_ID}new" in prepare(VOLUMES, "--check", "-v")
-        yard.on(node, f"sudo blkid --probe {BY_ID}new", ok=False)
+        unmanaged.on(node, f"sudo blkid --probe {BY_ID}new", ok=False)
         prepare(VOLUMES)
         wanted = {"/mnt/my data": "rw", "/mnt/used": "ro", "/mnt/unnamed": "rw", "/mnt/my data/shared": "rw"}
         assert mounts() == wanted
-        yard.on(node, "cd /mnt && echo kept | tee 'my data/file' unnamed/file 'my data/shared/file'")
-        yard.on(node, "sudo blkid --probe /dev/vdb", ok=False)
+        unmanaged.on(node, "cd /mnt && echo kept | tee 'my data/file' unnamed/file 'my data/shared/file'")
+        unmanaged.on(node, "sudo blkid --probe /dev/vdb", ok=False)
 
         node.power_off()
         node.power_on()
-        yard.on(yard.awaited(node), "sudo systemctl is-system-running --wait; true")
+        unmanaged.on(unmanaged.awaited(node), "sudo systemctl is-system-running --wait; true")
         assert mounts() == wanted
         assert changed_counts(prepare(VOLUMES)) == {"box": 0}
-        assert yard.on(node, "cat /mnt/*/file").split() == ["kept", "kept", "precious"]
+        assert unmanaged.on(node, "cat /mnt/*/file").split() == ["kept", "kept", "precious"]
 
         refusals = {
             "holds data of an unknown kind": volume("raw"),
@@ -71,14 +71,14 @@ def test_volumes_are_mounted_for_good_and_only_blank_disks_are_formatted():
             "could be any of": volume("twin", f"{BY_ID}ssd-*"),
             "no free device at /dev/disk/by-id/lost": volume("lost"),
         }
-        yard.on(node, "touch notes")
+        unmanaged.on(node, "touch notes")
         role = {"import_role": {"name": "gpufleet.cloud.node"}, "ignore_errors": True}
         tries = [{**role, "vars": {"node_volumes": [one], "node_timeout": 1}} for one in refusals.values()]
-        output = yard.tasks(tries, "-i", inventory, hosts="all")
+        output = unmanaged.tasks(tries, "-i", inventory, hosts="all")
         assert [hint for hint in refusals if hint not in output] == []
-        assert yard.on(node, f"sudo dd if={BY_ID}raw bs=1M skip=512 count=1 status=none | head -1") == "precious"
+        assert unmanaged.on(node, f"sudo dd if={BY_ID}raw bs=1M skip=512 count=1 status=none | head -1") == "precious"
 
         prepare([volume("fast", f"{BY_ID}ssd-*", type="instance"), volume("used")])
         assert mounts() == wanted | {"/mnt/fast": "rw", "/mnt/used": "rw"}
         striping = f"--create /dev/md/gpufleet-fast --level=0 --raid-devices=2 --homehost=any --run {BY_ID}ssd-0"
-        assert yard.on(node, "cat /tmp/mdadm") == f"{striping} {BY_ID}ssd-1"
+        assert unmanaged.on(node, "cat /tmp/mdadm") == f"{striping} {BY_ID}ssd-1"

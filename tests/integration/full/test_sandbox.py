@@ -97,7 +97,7 @@ def test_the_network_guard_fails_a_command_that_reaches_out(tmp_path):
     announce = (
         "import contextlib, sys\nwith contextlib.suppress(OSError): sys.audit('socket.connect', None, ({!r}, 80))"
     )
-    guarded = [ROOT / "tests/guard/guarded", sys.executable, "-c"]
+    guarded = [ROOT / "tests/support/guard/guarded", sys.executable, "-c"]
     assert run(*guarded, announce.format("127.0.0.1")).returncode == 0
     for host in ("192.0.2.1", "10.77.1.2", "cloud.invalid"):
         assert run(*guarded, announce.format(host)).stderr == f"Connections were attempted to: {host}\n"

@@ -16,7 +16,7 @@ def test_a_playbook_that_is_killed_at_its_create_is_finished_by_the_next(name):
     profile = PROFILES[name]
     with open_shell("records", [name]) as shell:
         emulator, is_killed = shell.clouds[name], threading.Event()
-        launch = {"gpufleet.cloud.cluster": {"name": "train", "count": 2, "ttl": "1h", **profile.wishes}}
+        launch = {"gpufleet.cloud.cluster": {"name": "train", "count": 2, "ttl": "1h", **profile.spec}}
         play = shell.write("launch.yml", [{"hosts": "localhost", "gather_facts": False, "tasks": [launch]}])
 
         def kill_before_the_reply(request):

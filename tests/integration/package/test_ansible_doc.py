@@ -1,4 +1,4 @@
-"""ansible-doc's pages, and their examples. Those of the cloud modules are run by tests/integration/records/test_modules.py."""
+"""ansible-doc's pages, and their examples. test_modules.py runs those of the cloud modules."""
 
 import json
 import re

@@ -41,7 +41,7 @@ def test_its_clusters_are_listed_grown_extended_and_removed(names):
     with open_shell("records", names) as shell:
         homes = {name: {"name": f"on-{name}", "clouds": [PROFILES[name].cloud]} for name in names}
         launches = [
-            {**home, **PROFILES[name].wishes, **OPTIONS.get(name, {}), "count": 2, "ttl": "8h"}
+            {**home, **PROFILES[name].spec, **OPTIONS.get(name, {}), "count": 2, "ttl": "8h"}
             for name, home in homes.items()
         ]
         made = results(shell, old, "cluster", launches)

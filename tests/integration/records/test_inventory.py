@@ -29,7 +29,7 @@ def fleet(_fleet):
         cloud.records, cloud.faults = saved[name], []
 
 
-def refusal(shell, **options):
+def api_error(shell, **options):
     return " ".join(shell.run("ansible-inventory", "-i", shell.inventory_file(**options), "--list", ok=False).split())
 
 
@@ -107,7 +107,7 @@ def test_nodes_that_are_not_ready(fleet):
 
 def test_one_unreadable_cloud_fails_the_source_and_adds_no_host(fleet):
     fleet.fluidstack.faults.append(Fault(LIST, status=403, skip=1, times=99))
-    assert "fluidstack: could not list" in refusal(fleet)
+    assert "fluidstack: could not list" in api_error(fleet)
     lenient = {"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "0"}
     assert fleet.inventory(env=lenient)["_meta"]["hostvars"] == {}
 
@@ -115,7 +115,7 @@ def test_one_unreadable_cloud_fails_the_source_and_adds_no_host(fleet):
 def test_a_clash_of_names_fails_unless_the_cloud_is_appended(fleet):
     record = fleet.hyperbolic.billing()[0]
     record.name = record.name.replace("metal", "big-train")
-    assert "would both be called big-train-head" in refusal(fleet)
+    assert "would both be called big-train-head" in api_error(fleet)
     assert len(fleet.hostvars(hostname_suffix="cloud")) == 5
 
 
@@ -124,7 +124,7 @@ def test_a_clash_of_names_fails_unless_the_cloud_is_appended(fleet):
     [({"cluster": ["metal"]}, "no option cluster"), ({"ssh_jump_host": "-oX=y"}, "[user@]host[:port]")],
 )
 def test_bad_options(fleet, options, hint):
-    assert hint in refusal(fleet, **options)
+    assert hint in api_error(fleet, **options)
 
 
 def test_a_clouds_text_is_never_a_template(fleet):
@@ -147,7 +147,7 @@ def test_the_cache_saves_requests_follows_the_account_and_holds_no_secret(fleet)
     assert fleet.inventory(**cache) == first
     assert list(fleet.hostvars(clusters=["metal"], **cache)) == ["metal-head", "metal-worker-1"]
     assert fleet.fluidstack.requests == []
-    assert "Unauthorized" in refusal(fleet, fluidstack_api_key="another", **cache)
+    assert "Unauthorized" in api_error(fleet, fluidstack_api_key="another", **cache)
 
     checks = [{"assert": {"that": f"groups.gpufleet | length == {count}"}} for count in (5, 4)]
     fleet.tasks([checks[0], {"meta": "refresh_inventory"}, checks[1]], "-i", fleet.inventory_file(**cache))

@@ -3,7 +3,7 @@ from .base import Profile, copy_record
 
 class Atlas(Profile):
     cloud = "fluidstack"
-    wishes = {"accelerators": "H100-SXM:8"}
+    spec = {"accelerators": "H100-SXM:8"}
     node_price = None
     create = r"^POST /api/v1alpha1/instances$"
     list = r"^GET /api/v1alpha1/instances$"

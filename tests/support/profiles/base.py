@@ -4,7 +4,7 @@ from gpufleet_sandbox.clouds.base import Record
 class Profile:
     cloud: str  # As `clouds` names it.
     # Must leave exactly one offer, of 8 H100s a node, for 1 to 4 nodes.
-    wishes: dict
+    spec: dict
     node_price: float | None
     login_user = "ubuntu"
     expiry_enforced_by = "reaper"

@@ -5,7 +5,7 @@ from .base import Profile, copy_record
 
 class Cudo(Profile):
     cloud = "cudo"
-    wishes = {"accelerators": "H100-SXM:8"}
+    spec = {"accelerators": "H100-SXM:8"}
     node_price = 8 * 2.79 + 96 * 0.0025 + 384 * 0.0035 + 100 * 0.0001 + 0.005
     login_user = "root"
     expiry_enforced_by = "cloud"

@@ -3,7 +3,7 @@ from .base import Profile
 
 class FluidStack(Profile):
     cloud = "fluidstack"
-    wishes = {"accelerators": "H100-SXM:8"}
+    spec = {"accelerators": "H100-SXM:8"}
     node_price = 18.32
     create = r"^POST /instances$"
     list = r"^GET /instances$"

@@ -5,7 +5,7 @@ from .base import Profile, copy_record
 
 class Gcp(Profile):
     cloud = "gcp"
-    wishes = {"accelerators": "H100:8", "infra": ["gcp/us-central1/us-central1-a"]}
+    spec = {"accelerators": "H100:8", "infra": ["gcp/us-central1/us-central1-a"]}
     node_price = 88.4894
     expiry_enforced_by = "cloud"
     create = r"^POST .*/instances(/bulkInsert)?$"

@@ -3,7 +3,7 @@ from .base import Profile
 
 class Hyperbolic(Profile):
     cloud = "hyperbolic"
-    wishes = {"accelerators": "H100-SXM:8"}
+    spec = {"accelerators": "H100-SXM:8"}
     node_price = 19.92
     create = r"^POST /v2/on-demand/rentals$"
     list = r"^GET /v2/on-demand/rentals/active$"

@@ -5,7 +5,7 @@ from .base import Profile, copy_record
 
 class Oci(Profile):
     cloud = "oci"
-    wishes = {"accelerators": "H100:8"}
+    spec = {"accelerators": "H100:8"}
     node_price = 80
     login_user = "opc"
     create = r"^POST /20160918/instances$"

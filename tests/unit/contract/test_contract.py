@@ -48,7 +48,7 @@ def test_a_launch_gives_running_nodes_in_rank_order(on):
 
 
 def test_the_price_is_the_offers(on):
-    (offer,) = on.offers(**on.wishes)["offers"]
+    (offer,) = on.offers(**on.spec)["offers"]
     price = on.profile.node_price
     assert offer["hourly_cost"] == pytest.approx(price)
     assert on.up()["cluster"]["hourly_cost"] == on.clusters()[0]["hourly_cost"] == pytest.approx(price and 3 * price)
@@ -143,14 +143,14 @@ def test_a_row_that_leaves_between_two_pages_hides_no_other(on):
 
 @each_fault
 def test_a_spoiled_create_gives_exactly_one_cluster(on, fault):
-    on.spoil(on.profile.create, **fault)
+    on.inject_fault(on.profile.create, **fault)
     assert len(on.up()["created"]) == on.nodes() == 3
 
 
 @each_fault
 @pytest.mark.parametrize("call", ["list", "delete"])
 def test_one_passing_fault_fails_nothing(on, fault, call):
-    on.spoil(getattr(on.profile, call), **fault)
+    on.inject_fault(getattr(on.profile, call), **fault)
     on.up()
     assert on.nodes() == 3
     on.down()
@@ -160,14 +160,14 @@ def test_one_passing_fault_fails_nothing(on, fault, call):
 @each_fault
 @only_on(having("save_key"))
 def test_a_key_is_saved_once_whatever_the_fault(on, fault):
-    on.spoil(on.profile.save_key, **fault)
+    on.inject_fault(on.profile.save_key, **fault)
     on.up()
     assert (len(on.emulator.keys), on.emulator.faults[0].times) == (1, 0)
 
 
 def test_a_lost_create_that_is_listed_late_makes_one_node(on):
     on.emulator.listing_lag = 40
-    on.spoil(on.profile.create, kind="drop", after_write=True)
+    on.inject_fault(on.profile.create, kind="drop", after_write=True)
     on.up(count=1)
     assert len(on.emulator.records) == on.nodes() == 1
     assert len(on.sent(on.profile.create)) == 1 or on.profile.has_retry_token
@@ -176,14 +176,14 @@ def test_a_lost_create_that_is_listed_late_makes_one_node(on):
 @only_on([name for name in PROFILES if name not in having("has_retry_token")])
 def test_a_lost_create_that_surfaces_after_its_resend_is_withdrawn(on):
     on.emulator.listing_lag, on.emulator.boot_seconds = 100, 300
-    on.spoil(on.profile.create, kind="drop", after_write=True)
+    on.inject_fault(on.profile.create, kind="drop", after_write=True)
     on.emulator.before_request = lambda _: len(on.emulator.records) > 1 and setattr(on.emulator, "listing_lag", 0)
     result = on.up(count=1)
     assert (len(on.emulator.records), on.nodes(), result["created"]) == (2, 1, ids(result))
 
 
 def test_creates_that_never_land_are_given_up(on):
-    on.spoil(on.profile.create, status=500, times=99)
+    on.inject_fault(on.profile.create, status=500, times=99)
     result = on.up_fails("unavailable", count=1)
     assert len(on.sent(on.profile.create)) == (15 if on.profile.has_retry_token else 3)
     assert (result["still_billing"], on.extras()) == ([], [])
@@ -196,7 +196,7 @@ def test_an_unreadable_list_is_never_an_empty_one(on):
     garbled = [{"status": 200, "body": body} for body in on.profile.garbled_lists]
     for fault in ({"status": 500}, {"kind": "html"}, *garbled):
         on.emulator.faults.clear()
-        on.spoil(on.profile.list, times=999, **fault)
+        on.inject_fault(on.profile.list, times=999, **fault)
         assert on.name in on.down_fails("unavailable")["msg"]
         on.up_fails("unavailable")
         assert (on.writes(), on.nodes()) == ([], 3)
@@ -204,7 +204,7 @@ def test_an_unreadable_list_is_never_an_empty_one(on):
 
 def test_a_teardown_that_cannot_be_confirmed_lists_what_bills(on):
     on.up()
-    on.spoil(on.profile.delete, status=500, times=9999)
+    on.inject_fault(on.profile.delete, status=500, times=9999)
     result = on.down_fails("timeout", wait_timeout=120)
     assert {node["cloud_id"] for node in result["still_billing"]} == {record.id for record in on.emulator.billing()}
     assert result["removed"] == []
@@ -285,7 +285,7 @@ def test_a_node_that_never_ran_is_rebuilt_unasked(on):
 def test_replace_refuses_a_name_and_removes_nothing_when_there_are_no_offers(on):
     old = ids(on.up(count=1))
     assert old[0] in on.up_fails("invalid", count=1, replace=["train-head"])["msg"]
-    on.spoil(on.profile.offers, status=500, times=999)
+    on.inject_fault(on.profile.offers, status=500, times=999)
     on.up_fails("unavailable", count=1, replace=old)
     assert on.sent(on.profile.delete) == []
 
@@ -369,11 +369,11 @@ def test_wrong_credentials_are_an_auth_error_that_does_not_show_them(on):
     wrong, secret = on.profile.wrong_credentials(on.emulator, on.folder)
     for _ in range(2):
         assert secret not in json.dumps(on.up_fails("auth", **wrong))
-        on.spoil(".", status=401, body={"message": f"the key {secret} is unknown"}, times=9)
+        on.inject_fault(".", status=401, body={"message": f"the key {secret} is unknown"}, times=9)
 
 
 def test_an_option_that_the_cloud_cannot_honour_rules_it_out(on):
-    wishes = {
+    spec = {
         "spot": (True, on.can.spot),
         "disk_size": (500, on.can.disk_size),
         "disk_tier": ("ultra", "ultra" in on.can.disk_tiers),
@@ -383,9 +383,9 @@ def test_an_option_that_the_cloud_cannot_honour_rules_it_out(on):
         "volumes": ([{"name": "data", "path": "/data", "size": 100}], on.can.volumes),
         "image": ("no-such-image", False),
     }
-    for option, (value, is_honoured) in wishes.items():
+    for option, (value, is_honoured) in spec.items():
         if not is_honoured:
-            result = on.converge(**on.wishes, **{option: value})
+            result = on.converge(**on.spec, **{option: value})
             assert option in result["msg"]
             assert result["error_kind"] == "unsupported" or (option, result["error_kind"]) == ("image", "invalid")
             if option == "image" and not on.profile.lists_images:

@@ -18,6 +18,12 @@ from sweep import Death
 
 HISTORIES = int(os.environ.get("GPUFLEET_TEST_HISTORIES", "8"))
 STEPS = 14
+MOVED = {
+    "module_utils.clouds.registry": "entry.registry",
+    "module_utils.request": "spec.request",
+    **{f"module_utils.engine.{name}": f"reconciler.{name}" for name in ("run", "operations", "reaping")},
+    **{f"module_utils.engine.{name}": f"reconciler.deletion.{name}" for name in ("idleness", "reasons")},
+}
 UNDER_A_JOB = "deleted after one job, under another"
 BY_AN_OLD_DATE = "deleted by the date of an earlier cluster"
 NO_LONGER_IDLE = "deleted as idle after work had begun"
@@ -31,7 +37,8 @@ class Today:
         self.on = on
 
     def load(self, name):
-        return importlib.import_module(f"ansible_collections.gpufleet.cloud.plugins.{name}")
+        """By its name in the release."""
+        return importlib.import_module(f"ansible_collections.gpufleet.cloud.plugins.module_utils.{MOVED[name]}")
 
     def drivers(self):
         return self.load("module_utils.clouds.registry").connect(self.on.connection, self.on.clock)
@@ -127,7 +134,7 @@ class History:
             return None
         self.on.clock.sleep(1)
         before, began = {record.id for record in self.on.billing()}, self.on.clock.now()
-        result = self.product.converge(name=name, ttl=ttl, **self.on.profile.wishes)
+        result = self.product.converge(name=name, ttl=ttl, **self.on.profile.spec)
         # Where the cloud has no status for "being deleted", a launch finds the old node and makes none.
         if result.get("failed") or not result["created"]:
             return None
@@ -153,7 +160,7 @@ class History:
             meanwhile()
             self.on.emulator.faults.clear()
 
-        self.on.spoil(self.on.profile.delete, times=self.pick([0, 2, 7]))
+        self.on.inject_fault(self.on.profile.delete, times=self.pick([0, 2, 7]))
         with self.on.at_a_pause(happen, skip=self.pick(range(3))), contextlib.suppress(Death):
             yield
         self.on.emulator.faults.clear()

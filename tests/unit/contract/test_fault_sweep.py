@@ -32,11 +32,11 @@ def take_a_garbled_list_for_an_empty_one(patch):
 
 
 def trust_a_delete(patch):
-    def see_through(self, units):
+    def apply_and_wait(self, units):
         self._send(units)
         self._waiter.run.last_seen[self._waiter.driver.name] = []
 
-    patch.setattr(changes._Pursuit, "see_through", see_through)  # noqa: SLF001
+    patch.setattr(changes._PendingChange, "apply_and_wait", apply_and_wait)  # noqa: SLF001
 
 
 def match_names_by_prefix(patch):

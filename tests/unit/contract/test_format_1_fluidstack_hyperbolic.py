@@ -18,7 +18,7 @@ DATA, SCRATCH = "9a3b88e0-cae3-4e7d-be95-5fc4585811b2", "734ba217-2dc3-4888-a00e
 @pytest.fixture
 def frozen(on):
     for path, body in json.loads((FIXTURES / f"{on.emulator.name}.json").read_text()).items():
-        on.spoil(f"^GET {re.escape(path)}$", status=200, body=body, times=999)
+        on.inject_fault(f"^GET {re.escape(path)}$", status=200, body=body, times=999)
     on.connection.pop("fluidstack_project", None)
     on.clock.moment = 1_798_190_000  # Before the expiry.
     return on
@@ -53,5 +53,5 @@ def test_atlas_keeps_its_tags_notes_and_filesystems(frozen):
         ("old", True),
     ]
     volumes = [{"name": "model-weights", "path": "/weights"}]
-    frozen.spoil("/capacity$", status=501)
+    frozen.inject_fault("/capacity$", status=501)
     assert len(frozen.up(name="new", volumes=volumes, check=True)["actions"]) == 1

@@ -5,24 +5,24 @@ from emulated import CREATE, DELETE, sent
 from profiles import PROFILES
 
 
-def answer_slowly(world, emulator):
+def answer_slowly(emulated, emulator):
     emulator.boot_seconds = 5
     emulator.stock = dict.fromkeys(emulator.stock, 100_000)
-    emulator.before_request = lambda request: request.method == "GET" and world.clock.sleep(0.2)
+    emulator.before_request = lambda request: request.method == "GET" and emulated.clock.sleep(0.2)
 
 
-def test_launching_32_nodes_on_fluidstack_takes_at_most_50_requests(world):
-    answer_slowly(world, world.fluidstack)
-    world.succeed(clouds="fluidstack", accelerators="H100:8", count=32)
-    assert (world.nodes(), len(sent(world.fluidstack, CREATE))) == (32, 32)
-    assert len(world.fluidstack.requests) <= 50
+def test_launching_32_nodes_on_fluidstack_takes_at_most_50_requests(emulated):
+    answer_slowly(emulated, emulated.fluidstack)
+    emulated.succeed(clouds="fluidstack", accelerators="H100:8", count=32)
+    assert (emulated.nodes(), len(sent(emulated.fluidstack, CREATE))) == (32, 32)
+    assert len(emulated.fluidstack.requests) <= 50
 
 
-def test_a_teardown_deletes_each_node_once(world):
-    answer_slowly(world, world.fluidstack)
-    world.succeed(clouds="fluidstack", accelerators="H100:8", count=32)
-    world.succeed(clouds="fluidstack", state="absent")
-    assert (world.nodes(), len(sent(world.fluidstack, DELETE))) == (0, 32)
+def test_a_teardown_deletes_each_node_once(emulated):
+    answer_slowly(emulated, emulated.fluidstack)
+    emulated.succeed(clouds="fluidstack", accelerators="H100:8", count=32)
+    emulated.succeed(clouds="fluidstack", state="absent")
+    assert (emulated.nodes(), len(sent(emulated.fluidstack, DELETE))) == (0, 32)
 
 
 @pytest.mark.parametrize("on", [name for name in PROFILES if name != "hyperbolic"], indirect=True)

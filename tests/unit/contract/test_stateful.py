@@ -46,8 +46,8 @@ class Histories(RuleBasedStateMachine):
             assert len(result["still_billing"]) >= len(self.ranks()), result["msg"]
         return result
 
-    def wishes(self, count):
-        return {**self.on.wishes, "count": count, "allow_shrink": True}
+    def spec(self, count):
+        return {**self.on.spec, "count": count, "allow_shrink": True}
 
     def settle(self):
         """No listing is late for ever."""
@@ -72,7 +72,7 @@ class Histories(RuleBasedStateMachine):
         keepers = {one.id for one in self.ours() if one.id in running and self.on.profile.first_rank(one) < count}
         if fault:
             self.on.emulator.faults.append(Fault("", skip=position, **FAULTS[fault]))
-        result = self.run(**self.wishes(count))
+        result = self.run(**self.spec(count))
         after = {record.id for record in self.ours()}
         assert keepers <= after, "a running node that was wanted is gone"
         if result.get("failed"):
@@ -85,11 +85,11 @@ class Histories(RuleBasedStateMachine):
     @rule(count=counts, position=st.integers(0, 25))
     def two_runs_at_once(self, count, position):
         must_succeed, results = self.is_healthy(count), []
-        wishes = self.wishes(count)
+        spec = self.spec(count)
         self.on.once_before(
-            self.on.emulator.name, "", lambda: results.append(self.on.converge(**wishes, wait_timeout=300)), position
+            self.on.emulator.name, "", lambda: results.append(self.on.converge(**spec, wait_timeout=300)), position
         )
-        results.append(self.on.converge(**wishes, wait_timeout=300))
+        results.append(self.on.converge(**spec, wait_timeout=300))
         self.settle()
         if must_succeed:
             assert not results[-1].get("failed"), results[-1]["msg"]
@@ -106,7 +106,7 @@ class Histories(RuleBasedStateMachine):
 
         with pytest.MonkeyPatch.context() as patch, contextlib.suppress(Death):
             patch.setattr(self.on.clock, "sleep", pause)
-            self.on.converge(state=state, **self.wishes(count))
+            self.on.converge(state=state, **self.spec(count))
         self.settle()
 
     @rule()

@@ -64,9 +64,9 @@ def test_variables_in_each_form(typed):
 
 @pytest.mark.parametrize("typed", ["A=hunter2 B=hunter2", "hunter2", "hunter2!", ["hunter 2"]])
 def test_a_mistyped_secret_is_refused_without_being_shown(typed):
-    with pytest.raises(FleetError) as refusal:
+    with pytest.raises(FleetError) as api_error:
         environment.resolve("secrets", environment.parse("job_secrets", typed), [])
-    assert "hunter" not in str(refusal.value)
+    assert "hunter" not in str(api_error.value)
 
 
 @given(strategies.lists(strategies.integers(0, 80)))

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import credentials, sending, work
-from emulated import World
+from emulated import EmulatedClouds
 from gpufleet_sandbox.clouds import NAMES
 from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
 
@@ -80,11 +80,11 @@ def test_the_variables_of_a_cloud_that_is_not_ours_are_passed(send, monkeypatch)
 
 
 def test_every_cloud_declares_the_variables_and_files_that_log_in_to_it(tmp_path, monkeypatch):
-    world = World(NAMES)
+    emulated = EmulatedClouds(NAMES)
     try:
-        variables = {name: one for cloud in world.clouds.values() for name, one in cloud.variables(tmp_path).items()}
+        variables = {name: one for cloud in emulated.clouds.values() for name, one in cloud.variables(tmp_path).items()}
     finally:
-        world.close()
+        emulated.close()
     assert [name for name in variables if not credentials.is_cloud_variable(name) and "PROJECT" not in name] == []
     for name, value in variables.items():
         monkeypatch.setenv(name, value)

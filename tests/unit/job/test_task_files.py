@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_spec
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import resources, work
 from shell import ROOT
 
@@ -38,11 +38,11 @@ def read(tmp_path, monkeypatch):
     def read(content, overridden=(), nodes=1, **variables):
         (tmp_path / "task.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
         given = {"task": "task.yaml", **variables}
-        task, refusals = work.read_task(given, [tmp_path])
-        wanted = resources.translate(task.resources, overridden, refusals)
-        refusals.raise_any()
+        task, errors = work.read_task(given, [tmp_path])
+        wanted = resources.translate(task.resources, overridden, errors)
+        errors.raise_any()
         options = wanted.options(nodes)
-        parse_wishes(options, 0)  # The cluster module takes them.
+        parse_spec(options, 0)  # The cluster module takes them.
         return work.assemble(given, task, [tmp_path]), options, wanted
 
     return read
@@ -152,13 +152,13 @@ resources:
   autostop: {wait_for: none, hook: ls}
   any_of: [{priority: 1}, {ports: 80}]
 """
-    with pytest.raises(FleetError) as refusal:
+    with pytest.raises(FleetError) as api_error:
         read(task)
     fields = "service config volumes numnodes workdir run envs.A file_mounts./a file_mounts./b file_mounts./c"
     inner = "infra image_id job_recovery use_spot accelerator_args.tpu_vm autostop.wait_for autostop.hook any_of"
     for name in [*fields.split(), *(f"resources.{name}" for name in [*inner.split(), "any_of[0].priority"])]:
-        assert f" {name} (" in str(refusal.value)
-    assert "did you mean num_nodes?" in str(refusal.value)
+        assert f" {name} (" in str(api_error.value)
+    assert "did you mean num_nodes?" in str(api_error.value)
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
@@ -198,10 +198,10 @@ MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a
 )
 def test_a_bad_file_is_refused_at_once_without_being_quoted(read, content, hint):
     began = time.process_time()
-    with pytest.raises(FleetError) as refusal:
+    with pytest.raises(FleetError) as api_error:
         read(content)
-    assert hint in str(refusal.value)
-    assert "hunter2" not in str(refusal.value)
+    assert hint in str(api_error.value)
+    assert "hunter2" not in str(api_error.value)
     assert time.process_time() - began < 1
 
 

@@ -4,10 +4,10 @@ import itertools
 import shlex
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils.health import diagnosis, patients, verdict
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils.health.patients import Patient
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.health import diagnosis, node_reports, verdict
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.health.node_reports import NodeReport
 
-VITALS = {
+LOCAL_CHECKS = {
     "problems": [],
     "clock_offset": [-0.5, 0.5],
     "read_kernel_log": True,
@@ -19,9 +19,13 @@ VITALS = {
 }
 
 
-def node(name, unreached="", answers=(), **vitals):
+def node(name, unreached="", answers=(), **local_checks):
     peers = {"unreached": dict.fromkeys(unreached, "10.0.0.9:22 (no answer)"), "free_port": 4000}
-    return Patient(name, node_id=f"id-{name}", answers={"vitals": VITALS | vitals, "peers": peers, **dict(answers)})
+    return NodeReport(
+        name,
+        node_id=f"id-{name}",
+        answers={"local_checks": LOCAL_CHECKS | local_checks, "peers": peers, **dict(answers)},
+    )
 
 
 def blamed(nodes):
@@ -71,8 +75,8 @@ def test_a_failed_all_reduce(own_faults, culprits):
 
 
 def test_the_all_reduce_keeps_off_gpus_that_are_at_work():
-    def layout(**vitals):
-        parts = patients.all_reduce_parts([node("a"), node("b", **vitals)])
+    def layout(**local_checks):
+        parts = node_reports.all_reduce_parts([node("a"), node("b", **local_checks)])
         return [parts["b"][key] for key in ("backend", "first_rank", "ranks", "world_size")]
 
     assert layout(gpu_count=4) == ["nccl", 8, 4, 12]
@@ -80,18 +84,18 @@ def test_the_all_reduce_keeps_off_gpus_that_are_at_work():
 
 
 def command(nodes, **variables):
-    nodes = [*nodes, *patients.vanished(nodes)]
+    nodes = [*nodes, *node_reports.vanished(nodes)]
     text = verdict.outcome(nodes, diagnosis.problems(nodes, 5), {"cluster_name": "t", **variables})["command"]
     return text and shlex.split(text)[3::2]
 
 
 def test_the_command():
-    silent = [Patient(name, node_id=f"id-{name}", failure="Permission denied") for name in "bc"]
+    silent = [NodeReport(name, node_id=f"id-{name}", failure="Permission denied") for name in "bc"]
     assert command(silent) is None
     assert command([node("a"), *silent], cluster_ssh_private_key_file="my key") == [
         "cluster_name=t",
         '{"cluster_ssh_private_key_file": "my key"}',
         "cluster_replace=id-b,id-c",
     ]
-    assert command([node("a"), Patient("b", node_id="id-b", not_ready="stopped")]) == ["cluster_name=t"]
+    assert command([node("a"), NodeReport("b", node_id="id-b", not_ready="stopped")]) == ["cluster_name=t"]
     assert command([node("a", peers=["a", "b"])]) == ["cluster_name=t", "cluster_count=2"]

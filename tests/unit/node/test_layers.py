@@ -16,12 +16,12 @@ MESHED, DECLINED = PUBLIC | {"mesh_state": "present"}, PUBLIC | {"mesh_state": "
 NETWORK = ipaddress.IPv4Network("10.213.0.0/29")
 
 
-def choose(members, **wishes):
-    return layers.choose({"engine": None, "default_engine": "ray", "mesh": None, **wishes}, members)
+def choose(members, **spec):
+    return layers.choose({"engine": None, "default_engine": "ray", "mesh": None, **spec}, members)
 
 
 @pytest.mark.parametrize(
-    ("members", "wish", "is_meshed", "runs_role"),
+    ("members", "requirement", "is_meshed", "runs_role"),
     [
         ([PRIVATE] * 2, None, False, False),
         ([PRIVATE] * 2, True, True, True),
@@ -39,8 +39,8 @@ def choose(members, **wishes):
         ([MESHED] * 2, False, False, True),
     ],
 )
-def test_when_a_cluster_gets_a_mesh(members, wish, is_meshed, runs_role):
-    chosen = choose(members, mesh=wish)
+def test_when_a_cluster_gets_a_mesh(members, requirement, is_meshed, runs_role):
+    chosen = choose(members, mesh=requirement)
     assert (chosen["is_meshed"], chosen["runs_mesh_role"]) == (is_meshed, runs_role)
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node import wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node import spec
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle import activity, idle
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle.activity import Process
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import store
@@ -38,14 +38,14 @@ EXT4 = {"TYPE": "ext4", "USAGE": "filesystem"}
 )
 def test_bad_variables(variables, hint):
     with pytest.raises(FleetError, match=hint):
-        wishes.parse(variables)
+        spec.parse(variables)
 
 
 def test_a_task_files_settings_fill_blanks_only():
     fallbacks = {"idle_timeout": "10m", "idle_action": "stop", "ports": [80]}
-    blank = wishes.parse({"idle_timeout": " ", "idle_action": None, "ports": "", "fallbacks": fallbacks})
+    blank = spec.parse({"idle_timeout": " ", "idle_action": None, "ports": "", "fallbacks": fallbacks})
     assert (blank.idle, blank.rules) == ({"timeout": 600, "action": "stop"}, {"ports": ["80"]})
-    off = wishes.parse({"idle_timeout": False, "ports": [], "fallbacks": fallbacks})
+    off = spec.parse({"idle_timeout": False, "ports": [], "fallbacks": fallbacks})
     assert (off.idle["timeout"], off.rules) == (None, {"ports": []})
 
 

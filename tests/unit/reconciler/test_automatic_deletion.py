@@ -55,7 +55,7 @@ def test_a_new_cluster_is_not_dated_by_an_old_one_that_is_still_terminating(on):
 def test_an_extension_stops_a_delete_that_is_being_retried(on, fault, skip):
     on.up(count=1, ttl="1h")
     on.clock.sleep(7200)
-    on.spoil(on.profile.delete, times=999, **fault)
+    on.inject_fault(on.profile.delete, times=999, **fault)
 
     def extend():
         on.succeed(state="extended", ttl="1h")
@@ -72,7 +72,7 @@ def test_an_extension_stops_a_delete_that_is_being_retried(on, fault, skip):
 def test_an_expired_cluster_stays_while_its_date_cannot_be_read_again(on):
     on.up(ttl="1h")
     on.clock.sleep(7200)
-    on.spoil(on.profile.list, skip=2 * on.profile.requests_per_listing, times=9999)
+    on.inject_fault(on.profile.list, skip=2 * on.profile.requests_per_listing, times=9999)
     (error,) = on.reap(wait_timeout=60)["errors"]
     assert (on.sent(on.profile.delete), DOWN in error) == ([], True)
 
@@ -84,8 +84,8 @@ def test_a_wrong_clock_sets_and_judges_no_date(on, skew):
     on.emulator.now = lambda: on.clock.now() - skew
     on.emulator.requests.clear()
     for result in (
-        on.converge(**on.wishes, ttl="1h"),
-        on.converge(**on.wishes, expires_at=iso_time(on.clock.now() + 3600)),
+        on.converge(**on.spec, ttl="1h"),
+        on.converge(**on.spec, expires_at=iso_time(on.clock.now() + 3600)),
         on.converge(name="dated", state="extended", ttl="60d"),
         on.converge(name="dated", state="absent", only_expired=True),
     ):
@@ -94,19 +94,19 @@ def test_a_wrong_clock_sets_and_judges_no_date(on, skew):
     assert on.writes() == []
 
 
-def test_a_fast_clock_reaps_nothing_early_and_blocks_no_teardown(world):
-    world.succeed(accelerators="L40", ttl="1h")
-    world.clock.sleep(7200)
-    world.fluidstack.now = lambda: world.clock.now() - 7200
-    (error,) = world.reap()["errors"]
-    assert ("2h 00m ahead of fluidstack's" in error, world.nodes()) == (True, 1)
-    assert len(world.succeed(state="absent")["removed"]) == 1
+def test_a_fast_clock_reaps_nothing_early_and_blocks_no_teardown(emulated):
+    emulated.succeed(accelerators="L40", ttl="1h")
+    emulated.clock.sleep(7200)
+    emulated.fluidstack.now = lambda: emulated.clock.now() - 7200
+    (error,) = emulated.reap()["errors"]
+    assert ("2h 00m ahead of fluidstack's" in error, emulated.nodes()) == (True, 1)
+    assert len(emulated.succeed(state="absent")["removed"]) == 1
 
 
 def test_work_that_begins_while_an_idle_delete_is_retried_keeps_the_cluster(on):
     (head,) = ids(on.up(count=1))
     answers = {head: idle(head)}
-    on.spoil(on.profile.delete, times=999)
+    on.inject_fault(on.profile.delete, times=999)
 
     def begin():
         answers[head] = idle(head, is_idle=False, busy_with=["gpu"])
@@ -134,7 +134,7 @@ def test_a_node_that_nobody_asked_keeps_an_idle_cluster(on):
 def test_nodes_that_fall_silent_as_they_go_do_not_keep_the_rest(on):
     answers = {node: idle(node) for node in ids(on.up())}
     on.emulator.change_seconds = 100
-    on.spoil(on.profile.delete, skip=2, times=7)
+    on.inject_fault(on.profile.delete, skip=2, times=7)
     with on.at_a_pause(answers.clear):
         result = on.down(reason=Idle(asking(answers), "down"))
     assert (result["kept"], on.nodes()) == (None, 0)
@@ -150,44 +150,46 @@ def test_nodes_that_fall_silent_as_they_go_do_not_keep_the_rest(on):
         ({"running": []}, {"unmatched": ["output"]}, "nothing on any node matches output of job_fetch"),
     ],
 )
-def test_what_keeps_the_nodes_of_a_job(world, answer, facts, kept):
-    launch = world.succeed(accelerators="L40", count=2)
+def test_what_keeps_the_nodes_of_a_job(emulated, answer, facts, kept):
+    launch = emulated.succeed(accelerators="L40", count=2)
     answers = {ids(launch)[0]: answer} if answer else {}
-    result = world.succeed(state="absent", **job_ended(launch, answers, **facts))
-    assert (result["kept"], len(result["removed"]), world.nodes()) == (kept, 0 if kept else 2, 2 if kept else 0)
+    result = emulated.succeed(state="absent", **job_ended(launch, answers, **facts))
+    assert (result["kept"], len(result["removed"]), emulated.nodes()) == (kept, 0 if kept else 2, 2 if kept else 0)
 
 
 @pytest.mark.parametrize(
     ("status", "is_unfetched", "is_kept"),
     [("Hibernating", False, True), ("starting", False, True), ("stopped", False, False), ("stopped", True, True)],
 )
-def test_a_silent_head_counts_as_dead_only_on_the_clouds_word(world, status, is_unfetched, is_kept):
-    launch = world.succeed(accelerators="L40")
-    world.fluidstack.set_status(world.billing()[0], status)
+def test_a_silent_head_counts_as_dead_only_on_the_clouds_word(emulated, status, is_unfetched, is_kept):
+    launch = emulated.succeed(accelerators="L40")
+    emulated.fluidstack.set_status(emulated.billing()[0], status)
     teardown = job_ended(launch, {}, may_be_running=True, unfetched=ids(launch) if is_unfetched else ())
-    assert (bool(world.succeed(state="absent", **teardown)["kept"]), world.nodes()) == (is_kept, is_kept)
+    assert (bool(emulated.succeed(state="absent", **teardown)["kept"]), emulated.nodes()) == (is_kept, is_kept)
 
 
-def test_a_node_that_is_gone_holds_no_results_and_one_never_logged_in_to_no_job(world):
-    launch = world.succeed(accelerators="L40", count=2)
-    world.fluidstack.set_status(world.billing()[0], "terminated")
-    world.succeed(state="absent", **job_ended(launch, {}, may_be_running=True, unfetched=ids(launch)[:1]))
-    assert world.nodes() == 0
-    world.succeed(state="absent", **job_ended(world.succeed(accelerators="L40"), None))
-    assert world.nodes() == 0
+def test_a_node_that_is_gone_holds_no_results_and_one_never_logged_in_to_no_job(emulated):
+    launch = emulated.succeed(accelerators="L40", count=2)
+    emulated.fluidstack.set_status(emulated.billing()[0], "terminated")
+    emulated.succeed(state="absent", **job_ended(launch, {}, may_be_running=True, unfetched=ids(launch)[:1]))
+    assert emulated.nodes() == 0
+    emulated.succeed(state="absent", **job_ended(emulated.succeed(accelerators="L40"), None))
+    assert emulated.nodes() == 0
 
 
-def test_nodes_added_for_a_job_stay_only_under_a_job_that_uses_them(world):
-    world.succeed(accelerators="L40", count=2)
-    launch = world.succeed(count=3)
+def test_nodes_added_for_a_job_stay_only_under_a_job_that_uses_them(emulated):
+    emulated.succeed(accelerators="L40", count=2)
+    launch = emulated.succeed(count=3)
     for size, left in ((3, 3), (2, 2)):
-        world.succeed(state="absent", **job_ended(launch, {ids(launch)[0]: {"running": [{"id": "b", "nodes": size}]}}))
-        assert world.nodes() == left
+        emulated.succeed(
+            state="absent", **job_ended(launch, {ids(launch)[0]: {"running": [{"id": "b", "nodes": size}]}})
+        )
+        assert emulated.nodes() == left
 
 
 def test_a_rollback_spares_nodes_that_come_up_while_its_delete_is_retried(on):
     on.emulator.boot_seconds = 400
-    on.spoil(on.profile.delete, times=9999)
+    on.inject_fault(on.profile.delete, times=9999)
     result = on.up(wait_timeout=300)
     assert (result["created"], statuses(on)) == (ids(result), [on.emulator.running] * 3)
     assert any("come up after all" in line for line in result["progress"])
@@ -195,8 +197,8 @@ def test_a_rollback_spares_nodes_that_come_up_while_its_delete_is_retried(on):
 
 @only_on(["fluidstack", "atlas", "cudo", "oci"])
 def test_a_rollback_spares_nodes_with_which_another_run_has_completed_the_cluster(on):
-    on.spoil(on.profile.create, skip=1, status=400)
-    on.spoil(on.profile.delete, times=9999)
+    on.inject_fault(on.profile.create, skip=1, status=400)
+    on.inject_fault(on.profile.delete, times=9999)
     other = {}
 
     def complete():
@@ -209,12 +211,12 @@ def test_a_rollback_spares_nodes_with_which_another_run_has_completed_the_cluste
     assert (ids(result), len(other["created"]), statuses(on)) == (ids(other), 1, [on.emulator.running] * 2)
 
 
-def test_a_workflows_rollback_spares_a_launch_that_a_later_one_stands_on(world):
-    first, second = (world.succeed(accelerators="L40", count=count)["launch_id"] for count in (1, 2))
+def test_a_workflows_rollback_spares_a_launch_that_a_later_one_stands_on(emulated):
+    first, second = (emulated.succeed(accelerators="L40", count=count)["launch_id"] for count in (1, 2))
     for launch, left in ((first, 2), (second, 1), (first, 0)):
         reason = LaunchFailed(launch, lambda unit, launch=launch: unit.mark.launch_id > launch)
-        world.succeed(state="absent", only_launch=launch, reason=reason)
-        assert world.nodes() == left
+        emulated.succeed(state="absent", only_launch=launch, reason=reason)
+        assert emulated.nodes() == left
 
 
 @only_on(["gcp", "oci", "cudo"])
@@ -222,7 +224,7 @@ def test_leftovers_that_a_new_launch_takes_over_during_their_delete_stay(on):
     on.up(count=1)
     on.profile.preempt(on.emulator, on.billing()[0])
     on.clock.sleep(7200)
-    on.spoil("^DELETE", times=999)
+    on.inject_fault("^DELETE", times=999)
 
     def launch():
         on.up(count=1)

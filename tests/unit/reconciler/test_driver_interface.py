@@ -46,7 +46,7 @@ class BulkCloud(Driver):
             for zone, price in (("a", 1), ("b", 2))
         ]
 
-    def objection(self, request, offer):
+    def unsupported_reason(self, request, offer):
         return None
 
     def preparations(self, request, place, order, units):

@@ -78,51 +78,51 @@ def test_runs_that_die_just_after_their_create_leave_dated_nodes(on):
     assert (on.reap()["errors"], on.nodes(), on.extras()) == ([], 0, [])
 
 
-def test_trouble_with_one_cloud_or_cluster_spares_no_other(world):
+def test_trouble_with_one_cloud_or_cluster_spares_no_other(emulated):
     for name, cloud in (("a", "fluidstack"), ("b", "fluidstack"), ("c", "hyperbolic")):
-        world.succeed(name=name, clouds=[cloud], ttl="1h", **H100)
-    stuck = world.billing()[0]
-    world.clock.sleep(7200)
-    world.fault("fluidstack", f"DELETE .*{stuck.id}", status=403, times=99)
-    world.fault("hyperbolic", LIST, status=500, times=99)
-    result = world.reap(clouds=["cudo", "fluidstack", "hyperbolic"])
+        emulated.succeed(name=name, clouds=[cloud], ttl="1h", **H100)
+    stuck = emulated.billing()[0]
+    emulated.clock.sleep(7200)
+    emulated.fault("fluidstack", f"DELETE .*{stuck.id}", status=403, times=99)
+    emulated.fault("hyperbolic", LIST, status=500, times=99)
+    result = emulated.reap(clouds=["cudo", "fluidstack", "hyperbolic"])
     assert [error.split()[0] for error in result["errors"]] == ["a", "cudo", "hyperbolic"]
     assert "no credentials" in result["errors"][1]
     assert (names(result["expired"]), [node["cloud_id"] for node in result["still_billing"]]) == (["b"], [stuck.id])
 
 
-def test_the_reaper_keeps_to_the_expected_account(world):
-    world.succeed(clouds=["hyperbolic"], ttl="1h", **H100)
-    world.clock.sleep(7200)
-    assert "not to the expected other" in world.reap(expect_account={"hyperbolic": "other"})["errors"][0]
-    assert world.nodes() == 1
+def test_the_reaper_keeps_to_the_expected_account(emulated):
+    emulated.succeed(clouds=["hyperbolic"], ttl="1h", **H100)
+    emulated.clock.sleep(7200)
+    assert "not to the expected other" in emulated.reap(expect_account={"hyperbolic": "other"})["errors"][0]
+    assert emulated.nodes() == 1
 
 
-def test_a_date_that_moves_while_the_reaper_runs_holds(world):
-    world.succeed(clouds=["hyperbolic"], ttl="1h", **H100)
-    world.clock.sleep(7200)
-    world.once_before("hyperbolic", LIST, lambda: world.succeed(state="extended", ttl="1h"), skip=1)
-    assert (world.reap()["expired"], world.nodes()) == ([], 1)
+def test_a_date_that_moves_while_the_reaper_runs_holds(emulated):
+    emulated.succeed(clouds=["hyperbolic"], ttl="1h", **H100)
+    emulated.clock.sleep(7200)
+    emulated.once_before("hyperbolic", LIST, lambda: emulated.succeed(state="extended", ttl="1h"), skip=1)
+    assert (emulated.reap()["expired"], emulated.nodes()) == ([], 1)
 
 
-def test_extending_makes_starts_and_shortens_nothing(world):
-    assert "no such cluster" in world.fail("invalid", state="extended", ttl="1h", **H100)["msg"]
-    assert writes(world.fluidstack) + writes(world.hyperbolic) == []
-    date = world.succeed(clouds=["hyperbolic"], ttl="8h", **H100)["cluster"]["expires_at"]
-    result = world.succeed(state="extended", ttl="1h")
+def test_extending_makes_starts_and_shortens_nothing(emulated):
+    assert "no such cluster" in emulated.fail("invalid", state="extended", ttl="1h", **H100)["msg"]
+    assert writes(emulated.fluidstack) + writes(emulated.hyperbolic) == []
+    date = emulated.succeed(clouds=["hyperbolic"], ttl="8h", **H100)["cluster"]["expires_at"]
+    result = emulated.succeed(state="extended", ttl="1h")
     assert (result["changed"], result["cluster"]["expires_at"], "lasts longer" in result["warnings"]) == (
         False,
         date,
         True,
     )
-    sooner = iso_time((world.clock.now() // 3600 + 2) * 3600)
-    assert world.succeed(state="extended", expires_at=sooner)["cluster"]["expires_at"] == sooner
+    sooner = iso_time((emulated.clock.now() // 3600 + 2) * 3600)
+    assert emulated.succeed(state="extended", expires_at=sooner)["cluster"]["expires_at"] == sooner
 
 
-def test_a_teardown_clears_the_other_clouds_before_it_fails_for_broken_credentials(world):
-    world.succeed(clouds=["fluidstack"], **H100)
-    assert "hyperbolic" in world.fail("auth", state="absent", hyperbolic_api_key="two words")["msg"]
-    assert world.nodes() == 0
+def test_a_teardown_clears_the_other_clouds_before_it_fails_for_broken_credentials(emulated):
+    emulated.succeed(clouds=["fluidstack"], **H100)
+    assert "hyperbolic" in emulated.fail("auth", state="absent", hyperbolic_api_key="two words")["msg"]
+    assert emulated.nodes() == 0
 
 
 PAIR = {

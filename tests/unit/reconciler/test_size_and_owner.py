@@ -70,7 +70,7 @@ def test_a_renamed_instance_forgets_the_size_and_keeps_its_name(on):
 @only_on(["cudo"])
 def test_a_size_that_cannot_be_stored_undoes_nothing(on):
     on.up(count=1)
-    on.spoil("/metadata$", status=403, times=99)
+    on.inject_fault("/metadata$", status=403, times=99)
     assert ("old size" in on.succeed(count=2)["warnings"], shape(on)) == (True, ("up", 2, 2))
 
 

@@ -3,8 +3,8 @@
 import contextlib
 
 import pytest
-from emulated import OneCloud, World, only_on, writes
-from emulated_gcp import GcpWorld, google_error
+from emulated import EmulatedClouds, OneCloud, only_on, writes
+from emulated_gcp import EmulatedGcp, google_error
 from profiles import PROFILES, having
 
 DATA = {"name": "data", "path": "/data", "size": 100}
@@ -12,27 +12,27 @@ DATA = {"name": "data", "path": "/data", "size": 100}
 
 @pytest.fixture
 def gcp():
-    with contextlib.closing(GcpWorld()) as world:
-        yield world
+    with contextlib.closing(EmulatedGcp()) as emulated:
+        yield emulated
 
 
 @pytest.mark.parametrize("cloud", PROFILES)
 @pytest.mark.parametrize("seconds_to_go", [0.5, 200])
 def test_a_down_during_the_boot_ends_the_launch(cloud, seconds_to_go):
     spare, profile = "fluidstack" if cloud == "hyperbolic" else "hyperbolic", PROFILES[cloud]
-    with contextlib.closing(World([cloud, spare])) as world:
-        world.clouds[cloud].boot_seconds = 100
+    with contextlib.closing(EmulatedClouds([cloud, spare])) as emulated:
+        emulated.clouds[cloud].boot_seconds = 100
 
         def down():
-            assert world.nodes() == 2
-            world.clouds[cloud].change_seconds = seconds_to_go
-            world.converge(state="absent", wait_timeout=10)
+            assert emulated.nodes() == 2
+            emulated.clouds[cloud].change_seconds = seconds_to_go
+            emulated.converge(state="absent", wait_timeout=10)
 
-        choices = [{"infra": [profile.cloud], **profile.wishes}, {"infra": [spare], **PROFILES[spare].wishes}]
-        with world.at_a_pause(down, skip=12):
-            result = world.fail("conflict", count=2, alternatives=choices, ordered=True)
+        choices = [{"infra": [profile.cloud], **profile.spec}, {"infra": [spare], **PROFILES[spare].spec}]
+        with emulated.at_a_pause(down, skip=12):
+            result = emulated.fail("conflict", count=2, alternatives=choices, ordered=True)
         assert ("somebody deleted" in result["msg"], len(result["attempts"])) == (True, 1)
-        assert (world.billing(), world.extras(), writes(world.clouds[spare])) == ([], [], [])
+        assert (emulated.billing(), emulated.extras(), writes(emulated.clouds[spare])) == ([], [], [])
 
 
 @pytest.mark.parametrize("fate", ["deleted", "preempted"])
@@ -42,7 +42,7 @@ def test_gcp_tells_a_deleted_spot_vm_from_a_preempted_one(gcp, fate):
 
     gcp.emulator.boot_seconds = 100
     with gcp.at_a_pause(strike, skip=6):
-        result = gcp.converge(**gcp.wishes, spot=True)
+        result = gcp.converge(**gcp.spec, spot=True)
     outcomes = [attempt["outcome"] for attempt in result["attempts"]]
     assert (outcomes, gcp.nodes()) == ((["conflict"], 0) if fate == "deleted" else (["capacity", "launched"], 2))
 
@@ -53,7 +53,7 @@ def test_a_grow_fails_when_the_cluster_expires_during_the_boot(on, names_hardwar
     on.up(count=2, ttl="1h")
     on.clock.sleep(3400)
     on.emulator.boot_seconds = 600
-    result = on.fail("invalid", **(on.wishes if names_hardware else {}) | {"count": 3})
+    result = on.fail("invalid", **(on.spec if names_hardware else {}) | {"count": 3})
     assert ("it expired at" in result["msg"], result["created"]) == (True, [])
     assert on.nodes() == (0 if on.profile.expiry_enforced_by == "cloud" else 2)
 
@@ -70,24 +70,24 @@ def test_a_grow_whose_cluster_is_taken_down_rents_no_new_one(on):
 @only_on(having("has_retry_token"))
 def test_a_lost_create_whose_retry_is_refused_is_settled_by_a_listing(on):
     on.emulator.listing_lag = 45
-    on.spoil(on.profile.create, kind="drop", after_write=True)
-    on.spoil(on.profile.create, status=403, times=99)
-    result = on.converge(**on.wishes | {"count": 2})
+    on.inject_fault(on.profile.create, kind="drop", after_write=True)
+    on.inject_fault(on.profile.create, status=403, times=99)
+    result = on.converge(**on.spec | {"count": 2})
     assert (len(on.emulator.records) > 0, "nothing is left billing" in result["msg"]) == (True, True)
     assert (on.nodes(), on.extras()) == (0, [])
 
 
 def test_a_create_whose_operation_may_not_be_read_is_settled_by_a_listing(gcp):
     gcp.emulator.listing_lag = 45
-    gcp.spoil("/zones/.*/operations/", times=99, **google_error(403, "forbidden"))
+    gcp.inject_fault("/zones/.*/operations/", times=99, **google_error(403, "forbidden"))
     assert "nothing is left billing" in gcp.up_fails("auth")["msg"]
     assert (len(gcp.emulator.records), gcp.nodes(), gcp.extras()) == (2, 0, [])
 
 
 def test_no_promise_is_made_about_a_create_that_never_got_an_answer(on):
     on.emulator.listing_lag = 10**5
-    on.spoil(on.profile.create, kind="drop", after_write=True, times=99)
-    message = on.converge(**on.wishes | {"count": 1})["msg"]
+    on.inject_fault(on.profile.create, kind="drop", after_write=True, times=99)
+    message = on.converge(**on.spec | {"count": 1})["msg"]
     assert (on.nodes() > 0, "nothing is left" in message) == (True, False)
     assert "check status" in message or "could not be confirmed" in message
 
@@ -126,10 +126,10 @@ def test_down_names_the_data_disks_that_stay_and_deletes_them_on_request(on):
     assert not on.down(delete_volumes=True)["changed"]
 
 
-def test_the_way_out_is_said_before_the_first_create(world):
+def test_the_way_out_is_said_before_the_first_create(emulated):
     for count in (1, 2):
-        world.fault("fluidstack", "^POST /instances", status=429)
-        result = world.succeed(accelerators="L40", count=count)
+        emulated.fault("fluidstack", "^POST /instances", status=429)
+        result = emulated.succeed(accelerators="L40", count=count)
         create, hint, retry = (
             next(n for n, line in enumerate(result["progress"]) if words in line)
             for words in ("create 1 x", "if this run is interrupted", "nodes running")
@@ -140,12 +140,12 @@ def test_the_way_out_is_said_before_the_first_create(world):
 
 
 def test_an_outage_while_an_operation_is_polled_is_retried(gcp):
-    gcp.spoil("/global/operations/", times=60)
+    gcp.inject_fault("/global/operations/", times=60)
     assert [attempt["outcome"] for attempt in gcp.up()["attempts"]] == ["launched"]
     assert gcp.emulator.faults[0].times == 0
 
 
 def test_an_outage_after_the_boot_costs_no_nodes(gcp):
-    gcp.once_before("gcp", gcp.profile.create, lambda: gcp.spoil("^GET .*/firewalls", times=20))
+    gcp.once_before("gcp", gcp.profile.create, lambda: gcp.inject_fault("^GET .*/firewalls", times=20))
     assert [attempt["outcome"] for attempt in gcp.up()["attempts"]] == ["launched"]
     assert (gcp.emulator.faults[0].times, gcp.sent(gcp.profile.delete)) == (0, [])

@@ -142,8 +142,8 @@ def test_a_private_key_is_refused_and_not_echoed(home, given_as):
     assert not any(line[:20] in str(caught.value) for line in body)
 
 
-def test_without_any_key_the_message_says_how_to_make_one(world):
-    assert "ssh-keygen" in world.fail("invalid", accelerators="L40", ssh_public_keys=None)["msg"]
+def test_without_any_key_the_message_says_how_to_make_one(emulated):
+    assert "ssh-keygen" in emulated.fail("invalid", accelerators="L40", ssh_public_keys=None)["msg"]
 
 
 @pytest.mark.parametrize(
@@ -169,13 +169,13 @@ def test_good_endpoints(url):
     assert settings.endpoint({"x_endpoint": url}, "x_endpoint", "") == url.strip(" /").lower()
 
 
-def test_credentials_come_from_the_option_then_variables_then_files(world, home, monkeypatch):
+def test_credentials_come_from_the_option_then_variables_then_files(emulated, home, monkeypatch):
     def key_in_use(**params):
-        world.hyperbolic.requests.clear()
-        (driver,) = registry.connect({"hyperbolic_endpoint": world.hyperbolic.url, **params}, world.clock)
+        emulated.hyperbolic.requests.clear()
+        (driver,) = registry.connect({"hyperbolic_endpoint": emulated.hyperbolic.url, **params}, emulated.clock)
         with pytest.raises(FleetError):
             driver.identities()
-        return world.hyperbolic.requests[0].headers["authorization"].removeprefix("Bearer ")
+        return emulated.hyperbolic.requests[0].headers["authorization"].removeprefix("Bearer ")
 
     (home / ".hyperbolic").mkdir()
     (home / ".hyperbolic/api_key").write_bytes(codecs.BOM_UTF8 + b"text\r\n")

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base import values
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.model import gpus, marks, volumes
-from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_spec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -34,8 +34,8 @@ def test_a_refusal_is_one_printable_line_that_names_the_option(option, value):
     try:
         PARSERS[option](value)
     except FleetError as error:
-        refusal = (error.kind, str(error).startswith(option), str(error).isprintable())
-        assert refusal == ("invalid", True, True)
+        api_error = (error.kind, str(error).startswith(option), str(error).isprintable())
+        assert api_error == ("invalid", True, True)
 
 
 @given(some_gpus, counts, st.sampled_from(["{name}:{count}", "{count}x{name}", " {name} : {count} "]), st.booleans())
@@ -87,7 +87,7 @@ def test_spoiled_labels_are_a_strangers_or_a_mark_that_can_be_shown(changes, as_
 
 
 @pytest.mark.parametrize(
-    "wish",
+    "requirement",
     [
         {"accelerators": ["H100"] * 100_000},
         {"accelerators": "H100," * 100_000},
@@ -99,10 +99,10 @@ def test_spoiled_labels_are_a_strangers_or_a_mark_that_can_be_shown(changes, as_
         {"volumes": [{}] * 33},
         {"alternatives": [{}] * 17},
     ],
-    ids=lambda wish: next(iter(wish)),
+    ids=lambda requirement: next(iter(requirement)),
 )
-def test_input_past_a_limit_is_refused_at_once_and_briefly(wish):
+def test_input_past_a_limit_is_refused_at_once_and_briefly(requirement):
     started = time.process_time()
     with pytest.raises(FleetError) as caught:
-        parse_wishes(wish, 0)
+        parse_spec(requirement, 0)
     assert (len(str(caught.value)) < 500, time.process_time() - started < 2) == (True, True)

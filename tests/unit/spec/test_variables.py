@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import 
 from ansible_collections.gpufleet.cloud.plugins.module_utils.model import volumes
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle import idle
 from ansible_collections.gpufleet.cloud.plugins.module_utils.spec import settings as connection
-from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_wishes
+from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_spec
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils import misspellings
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import settings
 from shell import ROOT
@@ -79,7 +79,7 @@ def test_every_switch_takes_ansibles_spellings(word):
     job = settings.parse({"fetch": word, "down_after": word})
     (volume,) = volumes.parse([{"name": "a", "path": "/a", "auto_delete": word}])
     assert job.fetch == (() if state else None)
-    assert {job.down_after, volume.auto_delete, parse_wishes({"spot": word}, 0).spot} == {state}
+    assert {job.down_after, volume.auto_delete, parse_spec({"spot": word}, 0).spot} == {state}
     assert connection.switch({"gcp_os_login": word}, "gcp_os_login") is state
     assert state or idle.parse(word, None) == {"timeout": None}
 

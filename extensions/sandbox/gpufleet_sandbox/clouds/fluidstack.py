@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from ..nodes.base import MachineSpec, Nodes
 from .base import Emulator, Record, key_identity, timestamp, violations
-from .server import Refusal, Reply, Request
+from .server import ApiError, Reply, Request
 
 TEMPLATES = ("ubuntu_20_04_lts_nvidia", "ubuntu_22_04_lts_nvidia")
 NEW_KEY = {
@@ -64,13 +64,13 @@ class FluidStack(Emulator):
 
     def admit(self, request: Request) -> None:
         if request.headers.get("api-key") != self.api_key:
-            raise Refusal(401, {"message": "Unauthorized"})
+            raise ApiError(401, {"message": "Unauthorized"})
         super().admit(request)
 
     def _list(self, request: Request) -> Reply:
         page = request.query.get("page", "1")
         if not page.isdigit() or int(page) < 1:
-            raise Refusal(422, {"detail": [{"loc": ["query", "page"], "msg": "Not a page", "type": "int_parsing"}]})
+            raise ApiError(422, {"detail": [{"loc": ["query", "page"], "msg": "Not a page", "type": "int_parsing"}]})
         with_failed = request.query.get("include_failed_instances", "").lower() == "true"
         records = [record for record in self.listed() if with_failed or record.status != self.failed]
         start = (int(page) - 1) * self.page_size
@@ -85,11 +85,11 @@ class FluidStack(Emulator):
         order["price"] = float(row.price_per_gpu)
         pool = f"{order['region']}/{gpu_type}"
         if order["ssh_key"] not in self.keys:
-            raise Refusal(400, {"message": f"SSH key {order['ssh_key']} was not found"})
+            raise ApiError(400, {"message": f"SSH key {order['ssh_key']} was not found"})
         if order["operating_system_label"] not in TEMPLATES:
-            raise Refusal(400, {"message": "Unknown operating system label"})
+            raise ApiError(400, {"message": "Unknown operating system label"})
         if gpus not in row.gpu_counts or self.free_gpus(pool) < gpus:
-            raise Refusal(400, {"message": f"{gpus} x {gpu_type} is out of stock in {order['region']}"})
+            raise ApiError(400, {"message": f"{gpus} x {gpu_type} is out of stock in {order['region']}"})
         record = Record(f"i-{uuid.uuid4()}", order["name"], "pending", pool, gpus, self.now(), order)
         record.upcoming.append((self.now() + self.boot_seconds / 2, "provisioning"))
         keys = (self.keys[order["ssh_key"]] or "",)
@@ -120,9 +120,9 @@ class FluidStack(Emulator):
     def _delete(self, _request: Request, instance_id: str) -> Reply:
         record = self._find(instance_id)
         if record.status == self.gone:
-            raise Refusal(400, {"message": "Machine is already terminated"})
+            raise ApiError(400, {"message": "Machine is already terminated"})
         if record.status == "pending" and not record.upcoming and self.now() < record.created_at + 60:
-            raise Refusal(500, {"message": "Unable to terminate instance. Please try again in 60 seconds."})
+            raise ApiError(500, {"message": "Unable to terminate instance. Please try again in 60 seconds."})
         if not any(status == self.gone for __, status in record.upcoming):
             # The API has no status for "being deleted".
             self.transition(record, record.status, self.gone, self.change_seconds)
@@ -143,9 +143,9 @@ class FluidStack(Emulator):
     def _find(self, instance_id: str, only_from: str | None = None) -> Record:
         record = self.records.get(instance_id)
         if record is None:
-            raise Refusal(404, {"message": "Instance not found"})
+            raise ApiError(404, {"message": "Instance not found"})
         if only_from and record.status != only_from:
-            raise Refusal(400, {"message": f"The instance is {record.status}, not {only_from}"})
+            raise ApiError(400, {"message": f"The instance is {record.status}, not {only_from}"})
         return record
 
     def _list_keys(self, _request: Request) -> Reply:
@@ -155,15 +155,15 @@ class FluidStack(Emulator):
         _validate(NEW_KEY, request.body)
         name, key = request.body["name"], request.body["public_key"]
         if not key_identity(key) or not key.startswith(("ssh-rsa ", "ssh-dss ", "ssh-ed25519 ", "ecdsa-sha2-nistp")):
-            raise Refusal(422, {"detail": [{"loc": ["body", "public_key"], "msg": "Bad key", "type": "value_error"}]})
+            raise ApiError(422, {"detail": [{"loc": ["body", "public_key"], "msg": "Bad key", "type": "value_error"}]})
         if name in self.keys:
-            raise Refusal(400, {"message": f"An SSH key named {name} already exists"})
+            raise ApiError(400, {"message": f"An SSH key named {name} already exists"})
         self.keys[name] = key
         return Reply(200, {"name": name, "public_key": key})
 
     def _delete_key(self, _request: Request, name: str) -> Reply:
         if unquote(name) not in self.keys:
-            raise Refusal(404, {"message": "SSH key not found"})
+            raise ApiError(404, {"message": "SSH key not found"})
         del self.keys[unquote(name)]
         return Reply(200, {})
 
@@ -221,7 +221,7 @@ class FluidStack(Emulator):
 def _validate(schema: dict[str, Any], body: Any) -> None:
     if errors := violations(schema, body):
         details = [{"loc": ["body", *error.path], "msg": error.message, "type": error.validator} for error in errors]
-        raise Refusal(422, {"detail": details})
+        raise ApiError(422, {"detail": details})
 
 
 EMULATOR = FluidStack

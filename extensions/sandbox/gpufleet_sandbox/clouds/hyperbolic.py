@@ -12,7 +12,7 @@ from typing import Any
 
 from ..nodes.base import MachineSpec, Nodes
 from .base import Emulator, Record, key_identity, timestamp, violations
-from .server import Refusal, Reply, Request
+from .server import ApiError, Reply, Request
 
 VM, METAL = "virtual-machine", "bare-metal"
 USER_ID = "usr_sandbox"
@@ -57,8 +57,8 @@ class Option:
         return [node] * math.ceil(self.gpus / 8)
 
 
-def refusal(status: int, code: str, message: str) -> Refusal:
-    return Refusal(status, {"code": code, "message": message, "issues": []})
+def api_error(status: int, code: str, message: str) -> ApiError:
+    return ApiError(status, {"code": code, "message": message, "issues": []})
 
 
 class Hyperbolic(Emulator):
@@ -102,11 +102,11 @@ class Hyperbolic(Emulator):
     def admit(self, request: Request) -> None:
         is_public = request.path == "/v2/on-demand/rental-options"
         if not is_public and request.headers.get("authorization") != f"Bearer {self.api_key}":
-            raise refusal(401, "UNAUTHORIZED", "Invalid API key")
+            raise api_error(401, "UNAUTHORIZED", "Invalid API key")
         super().admit(request)
 
     def unknown_route(self) -> Reply:
-        return refusal(404, "NOT_FOUND", "No such route").reply
+        return api_error(404, "NOT_FOUND", "No such route").reply
 
     def _me(self, _request: Request) -> Reply:
         return Reply(200, {"id": USER_ID, **CREATED_BY, "isActive": True, "role": "pro", "hasPurchasedCredits": True})
@@ -137,15 +137,15 @@ class Hyperbolic(Emulator):
         order = {"gpuType": "h100", "region": "us-central-1", **request.body}
         if order["rentalType"] == METAL:
             if "customPorts" in order:
-                raise refusal(400, "INVALID_INPUT_FOR_RENTAL_TYPE", "Bare metal takes no customPorts")
+                raise api_error(400, "INVALID_INPUT_FOR_RENTAL_TYPE", "Bare metal takes no customPorts")
             if order["gpuCount"] % 8 or "networkType" not in order:
-                raise refusal(400, "BAD_REQUEST", "Bare metal needs networkType and a multiple of 8 GPUs")
+                raise api_error(400, "BAD_REQUEST", "Bare metal needs networkType and a multiple of 8 GPUs")
         keys = self._keys_of(order)
         option = order["option"] = self._option_of(order)
         if order.get("customPorts") and not option.custom_ports:
-            raise refusal(400, "CUSTOM_PORTS_NOT_SUPPORTED_FOR_REGION", "This region opens no custom ports")
+            raise api_error(400, "CUSTOM_PORTS_NOT_SUPPORTED_FOR_REGION", "This region opens no custom ports")
         if self.balance_cents < option.cents + sum(record.order["option"].cents for record in self.billing()):
-            raise refusal(400, "INSUFFICIENT_BALANCE", "The balance does not cover one hour")
+            raise api_error(400, "INSUFFICIENT_BALANCE", "The balance does not cover one hour")
         rental_id = f"rnt_{secrets.token_hex(5)}"
         record = Record(rental_id, order.get("label", ""), "Pending", option.pool, option.gpus, self.now(), order)
         gpu_name = f"NVIDIA {option.gpu_type.upper()}"
@@ -157,13 +157,13 @@ class Hyperbolic(Emulator):
 
     def _keys_of(self, order: dict[str, Any]) -> tuple[str, ...]:
         if not self.keys:
-            raise refusal(400, "NO_PUBLIC_KEY", "The account has no SSH key")
+            raise api_error(400, "NO_PUBLIC_KEY", "The account has no SSH key")
         saved = {key["id"]: key["publicKey"] for key in self.keys}
         wanted = order.get("sshPublicKeyIds") or [order.get("sshPublicKeyId", self.keys[-1]["id"])]
         if not set(wanted) <= set(saved):
-            raise refusal(400, "SSH_PUBLIC_KEY_NOT_FOUND", "No such SSH key")
+            raise api_error(400, "SSH_PUBLIC_KEY_NOT_FOUND", "No such SSH key")
         if len(wanted) > 1 and order["rentalType"] == METAL:
-            raise refusal(400, "INVALID_INPUT_FOR_RENTAL_TYPE", "This option takes one SSH key")
+            raise api_error(400, "INVALID_INPUT_FOR_RENTAL_TYPE", "This option takes one SSH key")
         return tuple(saved[key_id] for key_id in wanted)
 
     def _option_of(self, order: dict[str, Any]) -> Option:
@@ -173,12 +173,12 @@ class Hyperbolic(Emulator):
             matches = (option.machine_type, option.gpu_type, option.gpus, option.region, option.fabric) == wanted
             if matches and option.enabled and not option.spot_only and self.free_gpus(option.pool) >= option.gpus:
                 return option
-        raise refusal(400, "FAILED_TO_CALCULATE_COST_PER_HOUR", "Nothing of that shape is available")
+        raise api_error(400, "FAILED_TO_CALCULATE_COST_PER_HOUR", "Nothing of that shape is available")
 
     def _list(self, request: Request) -> Reply:
         page, size = request.query.get("page", "1"), request.query.get("pageSize", "25")
         if not (page.isdigit() and size.isdigit() and int(page) >= 1 and 1 <= int(size) <= 100):
-            raise refusal(400, "BAD_REQUEST", "page or pageSize is out of range")
+            raise api_error(400, "BAD_REQUEST", "page or pageSize is out of range")
         number, length = int(page), min(int(size), self.page_size)
         active = [record for record in reversed(self.listed()) if record.status != self.gone]
         items = [self._view(record) for record in active[(number - 1) * length : number * length]]
@@ -209,7 +209,7 @@ class Hyperbolic(Emulator):
     def _find(self, request: Request, fields: dict[str, Any]) -> Record:
         _validate(request.body, {"rentalId": {"type": "string"}, **fields}, "rentalId")
         if request.body["rentalId"] not in self.records:
-            raise refusal(404, "RENTAL_NOT_FOUND", "No such rental")
+            raise api_error(404, "RENTAL_NOT_FOUND", "No such rental")
         return self.records[request.body["rentalId"]]
 
     def _list_keys(self, _request: Request) -> Reply:
@@ -222,9 +222,9 @@ class Hyperbolic(Emulator):
         )
         identity = key_identity(request.body["publicKey"])
         if identity is None:
-            raise refusal(400, "BAD_REQUEST", "Not a public key")
+            raise api_error(400, "BAD_REQUEST", "Not a public key")
         if any(key_identity(key["publicKey"]) == identity for key in self.keys):
-            raise refusal(400, "SSH_PUBLIC_KEY_ALREADY_EXISTS", "That key is already saved")
+            raise api_error(400, "SSH_PUBLIC_KEY_ALREADY_EXISTS", "That key is already saved")
         owner = {"createdAt": timestamp(self.now()), "userId": USER_ID, "createdBy": CREATED_BY}
         self.keys.append({"id": next(self._key_ids), "name": None, **request.body, **owner})
         return Reply(200, self.keys[-1])
@@ -278,7 +278,7 @@ def _hardware(option: Option) -> dict[str, Any]:
 def _validate(body: Any, fields: dict[str, Any], *required: str) -> None:
     if errors := violations({"type": "object", "properties": fields, "required": list(required)}, body):
         issues = [{"message": error.message} for error in errors]
-        raise Refusal(400, {"code": "BAD_REQUEST", "message": "Input validation failed", "issues": issues})
+        raise ApiError(400, {"code": "BAD_REQUEST", "message": "Input validation failed", "issues": issues})
 
 
 EMULATOR = Hyperbolic

@@ -35,7 +35,7 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-class Refusal(Exception):  # noqa: N818 - it is an answer, not an error of ours
+class ApiError(Exception):
     def __init__(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
         self.reply = Reply(status, body, headers or {})
 
@@ -127,8 +127,8 @@ class Service:
                 try:
                     self.admit(request)
                     return handler(request, *match.groups())
-                except Refusal as refusal:
-                    return refusal.reply
+                except ApiError as api_error:
+                    return api_error.reply
         return self.unknown_route()
 
 

@@ -16,7 +16,7 @@ from ..janitor import Janitor, remove_cgroup
 from . import first_boot, image
 from .base import ASYNC_FOLDER, JUMP_USER, SSH_PORT, Machine, MachineSpec, Nodes, SandboxError
 from .disks import Disks
-from .doors import Door, Doors
+from .endpoints import SshEndpoint, SshEndpoints
 from .network import Network, address_of
 
 BOOT = Path(__file__).with_name("boot.sh")
@@ -58,22 +58,22 @@ class FullMachine(Machine):
         self._cgroup = nodes.cgroup / self._hostname
         self._process: subprocess.Popen[bytes] | None = None
         self._attachments = [nodes.disks.attach(disk) for disk in spec.disks]
-        self._door: Door | None = None
+        self._endpoint: SshEndpoint | None = None
         if spec.public_address:
-            self._move_to(nodes.doors.open_own() if spec.standard_port else nodes.doors.open_shared())
+            self._move_to(nodes.endpoints.open_own() if spec.standard_port else nodes.endpoints.open_shared())
         for name in ("work", "root"):
             (self._disk / name).mkdir(parents=True)
         first_boot.write(self._disk / "upper", nodes.image, self._hostname, spec, nodes.folder / ASYNC_FOLDER)
 
-    def _move_to(self, door: Door) -> None:
-        self._nodes.network.relay_ssh(door.listener, self.address)
-        if self._door:
-            self._nodes.network.end_relay(self._door.listener)
-        self._door, self.ssh_host, self.ssh_port = door, door.host, door.port
+    def _move_to(self, endpoint: SshEndpoint) -> None:
+        self._nodes.network.relay_ssh(endpoint.listener, self.address)
+        if self._endpoint:
+            self._nodes.network.end_relay(self._endpoint.listener)
+        self._endpoint, self.ssh_host, self.ssh_port = endpoint, endpoint.host, endpoint.port
 
     def new_public_address(self) -> None:
-        if self._door:
-            self._move_to(self._nodes.doors.open_own(self.ssh_port))
+        if self._endpoint:
+            self._move_to(self._nodes.endpoints.open_own(self.ssh_port))
 
     def power_on(self) -> None:
         if self._process and self._process.poll() is None:
@@ -149,7 +149,7 @@ class FullNodes(Nodes):
         janitor.watch("cgroup", self.cgroup)
         self.cgroup.mkdir()
         self.network = Network()
-        self.doors = Doors(folder)
+        self.endpoints = SshEndpoints(folder)
         self.disks = Disks(folder / "disks")
         self._jump_host = FullMachine(self, 0, MachineSpec(JUMP_USER, (), "", 0, private_network=True))
         self._machines = [self._jump_host]

@@ -14,7 +14,7 @@ import asyncssh
 
 from ..janitor import MARKER_VARIABLE, end_marked_processes
 from .base import JUMP_USER, SSH_PORT, STAND_IN_NVIDIA_SMI, Machine, MachineSpec, Nodes, private_address
-from .doors import Doors
+from .endpoints import SshEndpoints
 from .loop import BackgroundLoop, copy_stream
 
 # A role that got root here would change the user's own computer.
@@ -34,12 +34,14 @@ class LightMachine(Machine):
         self._connections: list[asyncssh.SSHServerConnection] = []
         self._path = f"{folder}/bin:/usr/bin:/bin"
         self._write_disk()
-        self._door = nodes.doors.open_own() if spec.standard_port and spec.public_address else nodes.doors.open_shared()
+        self._endpoint = (
+            nodes.endpoints.open_own() if spec.standard_port and spec.public_address else nodes.endpoints.open_shared()
+        )
         if spec.public_address:
-            self.ssh_host, self.ssh_port = self._door.host, self._door.port
+            self.ssh_host, self.ssh_port = self._endpoint.host, self._endpoint.port
         else:
             self.ssh_host = self.address
-            nodes.private_ports[self.address] = self._door.port
+            nodes.private_ports[self.address] = self._endpoint.port
 
     def _write_disk(self) -> None:
         programs = self._folder / "bin"
@@ -64,23 +66,23 @@ class LightMachine(Machine):
         if self._spec.public_address:
             was_on = self._server is not None
             self._loop.run(self._hang_up())
-            old, self._door = self._door, self._nodes.doors.open_own(self.ssh_port)
+            old, self._endpoint = self._endpoint, self._nodes.endpoints.open_own(self.ssh_port)
             old.listener.close()
-            self.ssh_host = self._door.host
+            self.ssh_host = self._endpoint.host
             if was_on:
                 self.power_on()
 
     def inherit_address(self, other: LightMachine) -> None:
         """Take over the address of a machine that is gone, as in a cloud that recycles them."""
         self.power_off()
-        self._door = other._door
+        self._endpoint = other._endpoint
         self.ssh_host, self.ssh_port = other.ssh_host, other.ssh_port
         self.power_on()
 
     def destroy(self) -> None:
         if self._folder.exists():
             self.power_off()
-            self._door.listener.close()
+            self._endpoint.listener.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
     async def _listen(self) -> None:
@@ -106,7 +108,7 @@ class LightMachine(Machine):
                 return self.connection.forward_connection("127.0.0.1", private_ports[dest_host])
 
         self._server = await asyncssh.listen(
-            sock=self._door.listening(),
+            sock=self._endpoint.listening(),
             config=None,
             server_factory=OneUserServer,
             server_host_keys=[self.host_key],
@@ -164,7 +166,7 @@ class LightNodes(Nodes):
         super().__init__()
         self.folder = folder
         self.loop = BackgroundLoop()
-        self.doors = Doors(folder)
+        self.endpoints = SshEndpoints(folder)
         self.private_ports: dict[str, int] = {}  # Where the nodes without a public address really listen.
         self._machines: list[LightMachine] = []
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from ...base.clock import Clock
 from ...base.errors import FleetError, Kind, Scope
 from ...http import paging, replies
-from ...http.transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
 
 Row = Mapping[str, Any]
 
@@ -35,7 +35,7 @@ _LIST_KEYS = {"security-groups": "securityGroups", "networks": "networks", "disk
 
 class Client:
     def __init__(self, url: str, api_key: str, project: str, clock: Clock) -> None:
-        api = Api(CLOUD, url, with_header("Authorization", f"Bearer {api_key}"), (api_key,), read_refusal)
+        api = Api(CLOUD, url, with_header("Authorization", f"Bearer {api_key}"), (api_key,), read_api_error)
         self.project = project
         self.fingerprint = hashlib.sha256(f"{api.fingerprint} {project}".encode()).hexdigest()
         self.http = Transport(api, clock)
@@ -87,7 +87,7 @@ class Client:
     def identities(self) -> tuple[str, ...]:
         def read(body: Any) -> tuple[str, ...]:
             return tuple(
-                filter(None, map(replies.words, (replies.identifier(body["id"]), body.get("billingAccountId"))))
+                filter(None, map(replies.as_text, (replies.identifier(body["id"]), body.get("billingAccountId"))))
             )
 
         with self.needing_the_project():
@@ -109,8 +109,8 @@ class Client:
 
         def read(account: Any) -> str | None:
             if account.get("state") not in (None, "STATE_ACTIVE", "STATE_UNSPECIFIED"):
-                return f"is in {replies.words(account['state'])}"
-            balance = replies.section(account.get("creditBalance")).get("value")
+                return f"is in {replies.as_text(account['state'])}"
+            balance = replies.as_dict(account.get("creditBalance")).get("value")
             is_prepaid = account.get("paymentTerms") != "PAYMENT_TERMS_INVOICE"
             return "has no credit" if is_prepaid and balance and float(balance) <= 0 else None
 
@@ -143,18 +143,18 @@ def identified(rows: list[Row]) -> dict[str, Row]:
 
 
 def dollars(money: object) -> float | None:
-    return replies.number(replies.section(money).get("value"))
+    return replies.number(replies.as_dict(money).get("value"))
 
 
-def read_refusal(status: int, body: Row) -> Refusal:
+def read_api_error(status: int, body: Row) -> ApiError:
     """The API gives the gRPC code's number as `code`. Its manual shows the name, as `status`."""
-    code = replies.words(body.get("status")) or _CODE_NAMES.get(body.get("code") or 0)
+    code = replies.as_text(body.get("status")) or _CODE_NAMES.get(body.get("code") or 0)
     message = str(body.get("message") or code or "no reason given")
-    details = {str(one.get("@type")).rpartition(".")[2]: one for one in replies.sections(body.get("details"))}
+    details = {str(one.get("@type")).rpartition(".")[2]: one for one in replies.as_dicts(body.get("details"))}
     if _NO_ROOM.search(message):
-        return Refusal(Kind.CAPACITY, message, code=code)
+        return ApiError(Kind.CAPACITY, message, code=code)
     if code == "RESOURCE_EXHAUSTED" and "QuotaFailure" in details and "RetryInfo" not in details:
-        return Refusal(Kind.QUOTA, message, Scope.REGION, code=code)
+        return ApiError(Kind.QUOTA, message, Scope.REGION, code=code)
     kind = {"ABORTED": Kind.UNAVAILABLE, FAILED_PRECONDITION: Kind.CONFLICT}.get(code or "", usual_kind(status))
     wait = replies.number(str(details.get("RetryInfo", {}).get("retryDelay")).removesuffix("s"))
-    return Refusal(kind, message, code=code, wait=wait or 0)
+    return ApiError(kind, message, code=code, wait=wait or 0)

@@ -61,7 +61,7 @@ def _load(path: str) -> Mapping[str, Any]:
 
 
 def _by_name(entries: object) -> dict[str, Mapping[str, Any]]:
-    return {str(entry["name"]): entry for entry in replies.sections(entries) if "name" in entry}
+    return {str(entry["name"]): entry for entry in replies.as_dicts(entries) if "name" in entry}
 
 
 def _error(path: str, problem: str, next_step: str) -> FleetError:

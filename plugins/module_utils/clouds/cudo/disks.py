@@ -9,7 +9,7 @@ from functools import partial
 from itertools import combinations
 
 from ...base.errors import FleetError, Kind, combined
-from ...base.parallel import in_parallel
+from ...base.parallel import map_keeping_errors
 from ...driver import Operation, Order, Step
 from ...http import replies
 from ...model.cluster import Place, Unit
@@ -42,7 +42,7 @@ class Disks:
     def _size(self, volume: Volume, rank: int) -> int | None:
         return int(replies.number(self.rows.get(self.id_for(volume, rank), {}).get("sizeGib")) or 0) or volume.size
 
-    def objection(self, request: Request, place: Place) -> str | None:
+    def unsupported_reason(self, request: Request, place: Place) -> str | None:
         for rank in range(request.count or 1):
             for volume in request.volumes:
                 if reason := _lacking(volume) or self._obstacle(request, volume, rank, place):
@@ -59,7 +59,7 @@ class Disks:
             if volume.is_read_only or not volume.size:
                 return f"there is no disk {disk_id}, and only a writable volume with a size makes one"
             return f"the id {disk_id} is over {ids.MAX_LENGTH} characters" if len(disk_id) > ids.MAX_LENGTH else None
-        holder, centre, state = (replies.words(disk.get(name)) for name in ("vmId", "dataCenterId", "diskState"))
+        holder, centre, state = (replies.as_text(disk.get(name)) for name in ("vmId", "dataCenterId", "diskState"))
         size = self._size(volume, rank) or 0
         obstacles = {
             "can serve only one node": rank > 0 and disk_id == volume.name,
@@ -140,7 +140,9 @@ class Preparation:
         def create(tag: tags.Tag) -> None:
             tags.create_tagged(self._client, tag, {"sizeGib": volume.size}, self._tags.get(tag.thing_id))
 
-        if errors := [result for result in in_parallel(create, new, DISKS_AT_ONCE) if isinstance(result, FleetError)]:
+        if errors := [
+            result for result in map_keeping_errors(create, new, DISKS_AT_ONCE) if isinstance(result, FleetError)
+        ]:
             raise combined(errors)
         return partial(self._are_ready, [tag.thing_id for tag in new])
 

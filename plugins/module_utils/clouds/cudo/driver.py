@@ -17,7 +17,7 @@ from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Offer, Place, Resource, Unit
 from ...spec.request import Request
-from . import disks, firewall, ids, networks, offers, resources, vms
+from . import disks, firewall, ids, instances, network, offers, resources
 from .client import ALREADY_EXISTS, CLOUD, FAILED_PRECONDITION, NOT_FOUND, Client, Row, identified, listed, tolerating
 from .images import Images
 
@@ -50,17 +50,17 @@ class Cudo(Driver):
         self._client, self._params, self._clock = client, params, clock
         self._images = Images(client)
         self._disks = disks.Disks({})
-        self._inherited_network: networks.Wish | None = None
+        self._inherited_network: network.NetworkSpec | None = None
         self._users_network: Row | None = None
         self._attempts = 0
 
     @cached_property
-    def _asked_network(self) -> networks.Wish:
+    def _asked_network(self) -> network.NetworkSpec:
         """Read late: a bad launch option must never block a teardown."""
-        return networks.Wish.parse(self._params)
+        return network.NetworkSpec.parse(self._params)
 
     @property
-    def _network(self) -> networks.Wish:
+    def _network(self) -> network.NetworkSpec:
         return self._inherited_network or self._asked_network
 
     def identities(self) -> tuple[str, ...]:
@@ -72,29 +72,29 @@ class Cudo(Driver):
             return list(self._client.http.get(action, path, lambda body: identified(listed(body, "VMs"))).values())
 
     def units(self, cluster: str | None) -> list[Unit]:
-        units = (vms.our_unit(vm, self._clock.now()) for vm in self._vms())
+        units = (instances.our_unit(vm, self._clock.now()) for vm in self._vms())
         return [unit for unit in units if unit and cluster in (None, unit.mark.cluster)]
 
     def skypilot_units(self) -> list[Unit]:
-        return [unit for vm in self._vms() if (unit := vms.skypilot_unit(vm, self._clock.now()))]
+        return [unit for vm in self._vms() if (unit := instances.skypilot_unit(vm, self._clock.now()))]
 
     def offers(self, request: Request) -> list[Offer]:
         if request.volumes:
             self._disks = disks.Disks(self._client.list_all("disks"))
         if self._network.existing_id:
-            self._users_network = networks.find(self._client, self._network.existing_id)
+            self._users_network = network.find(self._client, self._network.existing_id)
         return offers.read(self._client, self._images, request)
 
-    def objection(self, request: Request, offer: Offer) -> str | None:
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
         network_id = self._network.existing_id
         return (
-            offers.image_objection(request, offer, self._images)
-            or (networks.objection(network_id, self._users_network, offer.place) if network_id else None)
-            or self._disks.objection(request, offer.place)
+            offers.image_problem(request, offer, self._images)
+            or (network.unsupported_reason(network_id, self._users_network, offer.place) if network_id else None)
+            or self._disks.unsupported_reason(request, offer.place)
         )
 
     def inherit(self, request: Request, model: Unit) -> Request:
-        self._inherited_network = networks.Wish.of(model)
+        self._inherited_network = network.NetworkSpec.of(model)
         image, disk_size = request.image or model.image, model.details["disk_size"]
         if image and not request.image and self._images.is_retired_default(image):
             self.warnings.append(f"cudo no longer has the image {image}. New nodes get its newest Ubuntu image.")
@@ -119,12 +119,12 @@ class Cudo(Driver):
         is_new = not (units or self._inherited_network)
         steps = firewall.steps(self._client, request, place, order, units, is_new=is_new)
         if order is None:
-            wanted = vms.wished_metadata(request)
+            wanted = instances.wanted_metadata(request)
             behind = [unit for unit in units if unit.details and wanted.items() - unit.details["metadata"].items()]
             return steps + [Step(f"label {one.node_names[0]}", partial(self._merge, one, wanted)) for one in behind]
         self._attempts += 1
         if self._network.makes_one:
-            steps += networks.steps(self._client, order, self._clock.now())
+            steps += network.steps(self._client, order, self._clock.now())
         if request.volumes:
             preparation = disks.Preparation(self._client, order, self._clock.now(), self.warnings)
             self._disks = preparation.disks
@@ -135,7 +135,7 @@ class Cudo(Driver):
         (rank,), request = order.ranks, order.request
         vm_id = ids.vm(order.mark(rank), self._attempts)
         disk_ids = [self._disks.id_for(volume, rank) for volume in request.volumes]
-        body = vms.create_body(
+        body = instances.create_body(
             order, vm_id, self._network.network_id(order), disk_ids, self._disks.mounts(request, rank)
         )
         try:
@@ -153,15 +153,15 @@ class Cudo(Driver):
                 raise self._explained(error) from None
         return Receipt((order.pending_unit(vm_id, rank),))
 
-    def _has_landed(self, order: Order, vm_id: str, refusal: RefusedError) -> bool:
-        unknown = OutcomeUnknownError(Kind.UNAVAILABLE, refusal.problem, "Run again.", cloud=CLOUD)
+    def _has_landed(self, order: Order, vm_id: str, api_error: RefusedError) -> bool:
+        unknown = OutcomeUnknownError(Kind.UNAVAILABLE, api_error.problem, "Run again.", cloud=CLOUD)
         try:
             vm = self._client.find("VM", "vms", vm_id, "VM")
         except FleetError:
             raise unknown from None
-        if vm is None and refusal.code == ALREADY_EXISTS:
+        if vm is None and api_error.code == ALREADY_EXISTS:
             raise unknown
-        unit = vms.our_unit(vm, self._clock.now()) if vm else None
+        unit = instances.our_unit(vm, self._clock.now()) if vm else None
         return unit is not None and replace(unit.mark, expires_at=order.expires_at) == order.mark(order.ranks[0])
 
     def _explained(self, error: RefusedError) -> FleetError:
@@ -191,7 +191,7 @@ class Cudo(Driver):
             if not can_succeed:
                 next_step = "A committed VM cannot be deleted before its term ends."
                 raise FleetError(Kind.CONFLICT, error.problem, next_step, cloud=CLOUD) from None
-            # A VM refuses while it changes state. For this kind of error the engine asks again.
+            # A VM refuses while it changes state. For this kind of error the reconciler asks again.
             raise FleetError(Kind.UNAVAILABLE, error.problem, "Run again.", cloud=CLOUD) from None
 
     def rewrite_mark(self, unit: Unit, mark: marks.Mark) -> None:

@@ -102,7 +102,7 @@ def steps(
         create = partial(client.add, "security group", "security-groups", {"id": group_id, **body})
         warning = f"cudo: the security group of {request.name} was gone. The new one has only the options of this run."
         due.append(Step(f"create the security group {group_id}", create, None if is_new else warning))
-    elif stored != policy.stored or set(map(Rule.read, replies.sections(group.get("rules")))) != rules:
+    elif stored != policy.stored or set(map(Rule.read, replies.as_dicts(group.get("rules")))) != rules:
         update = f"update the security group {group_id}"
         due.append(
             Step(update, partial(client.http.write, update, "PATCH", client.path("security-groups", group_id), body))

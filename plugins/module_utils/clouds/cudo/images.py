@@ -44,7 +44,7 @@ class Images:
         if not row:
             return None
         size, is_windows = int(replies.number(row.get("sizeGib")) or 0), "windows" in str(row.get("platform")).lower()
-        return BootImage(row["id"], size, is_windows, replies.words(row.get("dataCenterId")))
+        return BootImage(row["id"], size, is_windows, replies.as_text(row.get("dataCenterId")))
 
     def is_retired_default(self, image_id: str) -> bool:
         return any(re.fullmatch(family, image_id) for family in _DEFAULTS.values()) and not self.choose(image_id, "")

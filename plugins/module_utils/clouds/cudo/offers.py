@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...base.errors import printable
-from ...base.parallel import together
+from ...base.parallel import call_all
 from ...http import replies
 from ...model.cluster import Hardware, Offer, Place
 from ...model.gpu_names import USUAL_MEMORY_GB
@@ -34,7 +34,7 @@ def read(client: Client, images: Images, request: Request) -> list[Offer]:
     def read_centres(body: Any) -> dict[str, Row]:
         return identified(listed(body, "dataCenters"))
 
-    types, centres, __ = together(
+    types, centres, __ = call_all(
         lambda: client.http.get("read offers", "/v1/vms/machine-types", read_types, {"projectId": client.project}),
         lambda: client.http.get("list data centres", "/v1/vms/data-centers", read_centres),
         lambda: images.public,
@@ -43,18 +43,18 @@ def read(client: Client, images: Images, request: Request) -> list[Offer]:
 
 
 def _compose(row: Row, centre: Row | None, images: Images, request: Request) -> Iterator[Offer]:
-    model = replies.words(row.get("gpuModel"))
-    gpu, place = parse_gpu(model) if model else None, Place(CLOUD, replies.words(row["dataCenterId"]))
+    model = replies.as_text(row.get("gpuModel"))
+    gpu, place = parse_gpu(model) if model else None, Place(CLOUD, replies.as_text(row["dataCenterId"]))
     maker = "" if not gpu else "amd" if str(row.get("gpuModelId")).startswith("amd") else "nvidia"
     image = images.choose(request.image, maker)
     disk = _disk_size(request, image)
     details = {"image": image, "disk_size": disk, "network_price": dollars((centre or {}).get("networkPriceHr"))}
     for gpus in _gpu_counts(row, gpu, request) if gpu else [0]:
         sizer = Sizer(row, gpus, (gpu.memory_gb or USUAL_MEMORY_GB.get(gpu.model, 0)) if gpu else 0)
-        wished = sizer.choose(request.cpus, request.memory, in_stock=True)
-        # A size that cannot be had still lets the engine say whether the limits or the stock stand in the way.
+        wanted = sizer.choose(request.cpus, request.memory, in_stock=True)
+        # A size that cannot be had still lets the reconciler say whether the limits or the stock stand in the way.
         size = (
-            wished
+            wanted
             or sizer.choose(request.cpus, request.memory, in_stock=False)
             or sizer.choose(None, None, in_stock=False)
         )
@@ -62,7 +62,7 @@ def _compose(row: Row, centre: Row | None, images: Images, request: Request) -> 
             parts = {"Gpu": gpus, "Vcpu": size.vcpus, "MemoryGib": size.memory, "StorageGib": disk}
             parts = {name: quantity for name, quantity in parts.items() if quantity}
             hardware = Hardware(printable(row["machineType"]), gpu, gpus, size.vcpus, size.memory)
-            available = _available(row, centre, parts) if wished else 0
+            available = _available(row, centre, parts) if wanted else 0
             yield Offer(place, hardware, _price(row, parts), details=details, available=available, self_destructs=True)
 
 
@@ -97,7 +97,7 @@ def _available(row: Row, centre: Row | None, parts: dict[str, int]) -> int:
     return min(nodes + addresses)
 
 
-def image_objection(request: Request, offer: Offer, images: Images) -> str | None:
+def image_problem(request: Request, offer: Offer, images: Images) -> str | None:
     image: BootImage | None = offer.details["image"]
     if image is None:
         problem = f"no image {printable(request.image)}" if request.image else "no Ubuntu image for that hardware"

@@ -19,7 +19,7 @@ def find(client: Client, cluster: str | None) -> list[Resource]:
         mark, __ = descriptions.read(group)
         if not mark or cluster not in (None, mark.cluster):
             continue
-        place = Place(CLOUD, replies.words(group.get("dataCenterId")))
+        place = Place(CLOUD, replies.as_text(group.get("dataCenterId")))
         if tag := tags.read(group):
             if tag.kind not in things:
                 things[tag.kind] = client.list_all(tags.COLLECTIONS[tag.kind])
@@ -33,7 +33,7 @@ def _tagged(tag: tags.Tag, thing: Row | None) -> Resource:
     is_disk = tag.kind == tags.DISK
     if not (thing and tag.describes(thing)):
         return Resource(GROUP, tag.id, tag.mark, tag.place, belongs_to_rank=is_disk, created_at=tag.written_at)
-    holder = replies.words(thing.get("vmId"))
+    holder = replies.as_text(thing.get("vmId"))
     is_borrowed = bool(holder and not ids.could_be_node_of(tag.mark.cluster, holder))
     return Resource(
         tag.kind,

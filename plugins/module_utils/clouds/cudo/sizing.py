@@ -28,7 +28,7 @@ class Sizer:
     gpu_memory: int  # Of one GPU, or 0 if unknown.
 
     def choose(self, cpus: Amount | None, memory: Amount | None, *, in_stock: bool) -> Size | None:
-        """The size nearest the usual one that meets the wishes and the limits, and with `in_stock` a free host's."""
+        """The size nearest the usual one that meets the spec and the limits, and with `in_stock` a free host's."""
         most_vcpus = self._number("maxVcpuFree") if in_stock else MAX_VCPUS
         most_memory = self._number("maxMemoryGibFree") if in_stock else math.inf
         # Loading a model takes as much memory as the GPUs have.
@@ -54,8 +54,8 @@ class Sizer:
         return replies.number(self.machine_type.get(field)) or 0
 
 
-def _whole(wish: Amount | None, least: float, most: float) -> range:
-    if wish:
-        least, most = max(least, wish.value), most if wish.or_more else min(most, wish.value)
+def _whole(requirement: Amount | None, least: float, most: float) -> range:
+    if requirement:
+        least, most = max(least, requirement.value), most if requirement.or_more else min(most, requirement.value)
     # A ratio such as 1/3 arrives rounded.
     return range(math.ceil(round(least, 3)), math.floor(round(most, 3)) + 1)

@@ -40,7 +40,7 @@ class Tag:
 
     def describes(self, thing: Row) -> bool:
         """Ours may have been deleted by hand, and its id given to somebody else's."""
-        created_at = replies.moment(thing.get("createTime")) or self.written_at
+        created_at = replies.as_timestamp(thing.get("createTime")) or self.written_at
         is_of_that_time = abs(created_at - self.written_at) <= CLOCK_SLACK_SECONDS
         return is_of_that_time and thing.get("dataCenterId") == self.place.region
 
@@ -50,7 +50,7 @@ def read(group: Row | None) -> Tag | None:
     kind = next((kind for kind in COLLECTIONS if kind in fields), None)
     if not (group and mark and kind):
         return None
-    place, written_at = Place(CLOUD, replies.words(group.get("dataCenterId"))), replies.number(fields.get("at"))
+    place, written_at = Place(CLOUD, replies.as_text(group.get("dataCenterId"))), replies.number(fields.get("at"))
     tag = Tag(kind, fields[kind], mark, place, int(written_at or 0), keep=fields.get("keep") != "0")
     return tag if tag.id == group["id"] else None
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from ...base.clock import Clock
 from ...base.errors import printable
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...driver import Capabilities, Driver, Operation, Order, Receipt, Step
 from ...model import marks
 from ...model.cluster import Offer, Place, Resource, State, Unit
@@ -64,7 +64,7 @@ class FluidStackAtlas(Driver):
         def read(region: Region) -> list[Unit | None]:
             return region.list_all("instances", partial(atlas_instances.read_unit, region.name))
 
-        found = [unit for listed in side_by_side(read, self._regions.all()) for unit in listed if unit]
+        found = [unit for listed in map_or_raise(read, self._regions.all()) for unit in listed if unit]
         return [self._history.judge(unit) for unit in found if cluster in (None, unit.mark.cluster)]
 
     def offers(self, request: Request) -> list[Offer]:
@@ -75,7 +75,7 @@ class FluidStackAtlas(Driver):
             details = {"filesystems": filesystems, "makes_filesystems": region.can("filesystems:create")}
             return [replace(one, details=details, available=self._available(request, one)) for one in offers]
 
-        return [offer for found in side_by_side(read, self._regions_for(request)) for offer in found]
+        return [offer for found in map_or_raise(read, self._regions_for(request)) for offer in found]
 
     def _regions_for(self, request: Request) -> list[Region]:
         regions = self._regions.all()
@@ -84,7 +84,7 @@ class FluidStackAtlas(Driver):
         takes_any = not places or any(place.region is None for place in places)
         defaults = [region for region in regions if region.is_home] or regions
         wanted = [one for one in regions if one.name.lower() in named or (takes_any and one in defaults)]
-        # For an unknown region, the engine's answer lists those that exist.
+        # For an unknown region, the reconciler's answer lists those that exist.
         return wanted or regions
 
     def _available(self, request: Request, offer: Offer) -> int | None:
@@ -93,15 +93,15 @@ class FluidStackAtlas(Driver):
         freed = sum(unit.state is State.RUNNING and unit.place == offer.place for unit in leaving)
         return None if offer.available is None else offer.available + freed
 
-    def objection(self, request: Request, offer: Offer) -> str | None:
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
         for volume in request.volumes:
             listed, attached = offer.details["filesystems"], self._filesystems.attached
             found = atlas_volumes.candidates(volume, request.name, listed, attached)
-            if reason := atlas_volumes.objection(volume, request.name, str(offer.place.region), found):
+            if reason := atlas_volumes.unsupported_reason(volume, request.name, str(offer.place.region), found):
                 return f"volume {volume.name}: {reason}"
             if not found and not offer.details["makes_filesystems"]:
                 return f"volume {volume.name}: {offer.place.region} makes no filesystems"
-        return atlas_instances.tag_objection(request)
+        return atlas_instances.tag_problem(request)
 
     def inherit(self, request: Request, model: Unit) -> Request:
         self._filesystems.attached = model.details["filesystems"]

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from ...base.clock import Clock
 from ...base.errors import FleetError, Kind, OutcomeUnknownError
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...driver import Operation, Order, Step
 from ...http import replies
 from ...model.cluster import Unit
@@ -37,7 +37,7 @@ class Filesystems:
         return self._listed[region.name]
 
     def read_everywhere(self) -> list[Filesystem]:
-        return [one for found in side_by_side(self.read, self._regions.all()) for one in found]
+        return [one for found in map_or_raise(self.read, self._regions.all()) for one in found]
 
     def mounts(self, order: Order) -> list[Mount]:
         """Once the steps that make the filesystems have been taken."""
@@ -60,7 +60,7 @@ class Filesystems:
         self.read(region)
         missing = [volume for volume in order.request.volumes if not self._chosen(order, volume)]
         for volume in missing:
-            if reason := atlas_volumes.objection(volume, order.request.name, region.name, []):
+            if reason := atlas_volumes.unsupported_reason(volume, order.request.name, region.name, []):
                 raise FleetError(Kind.CONFLICT, f"volume {volume.name}: {reason}", "Run again.", cloud=CLOUD)
         return [
             Step(
@@ -119,5 +119,5 @@ def _refuse_while_attached(region: Region, filesystem_id: str) -> None:
     if users:
         # A conflict is waited out, which helps only with instances that are on their way out.
         kind = Kind.CONFLICT if all(row.get("state") == "deleting" for row in users) else Kind.INVALID
-        problem = f"filesystem {filesystem_id} was kept: the instance {replies.words(users[0].get('name'))} uses it"
+        problem = f"filesystem {filesystem_id} was kept: the instance {replies.as_text(users[0].get('name'))} uses it"
         raise FleetError(kind, problem, "Run again once that instance is gone.", cloud=CLOUD)

@@ -39,7 +39,7 @@ _GPU, _GPUS, _CPUS, _MEMORY = (marks.LABEL_PREFIX + name for name in ("gpu", "gp
 _VOLUMES = f"{marks.LABEL_PREFIX}volumes"
 
 
-def tag_objection(request: Request) -> str | None:
+def tag_problem(request: Request) -> str | None:
     if request.name.endswith("-"):
         return "the cluster's name goes in a tag, and so cannot end in a hyphen"
     for key, value in request.labels.items():
@@ -89,11 +89,11 @@ def _user_data(request: Request, mounts: Sequence[volumes.Mount]) -> str:
 
 
 def read_unit(region: str, row: Mapping[str, Any]) -> Unit | None:
-    cloud_id, tags = replies.identifier(row["id"]), replies.section(row.get("tags"))
+    cloud_id, tags = replies.identifier(row["id"]), replies.as_dict(row.get("tags"))
     mark = marks.from_labels(tags)
     if mark is None:
         return None
-    status, address, image = replies.words(row.get("state")), row.get("ip"), replies.words(row.get("image"))
+    status, address, image = replies.as_text(row.get("state")), row.get("ip"), replies.as_text(row.get("image"))
     notes = _notes(row.get("userData"))
     return Unit(
         cloud_id,
@@ -104,7 +104,7 @@ def read_unit(region: str, row: Mapping[str, Any]) -> Unit | None:
         hosts=(Host(address, SSH_PORT, SSH_USER, private_ip=address),),
         hardware=_hardware(row, tags),
         reason="out of stock" if status == "out-of-stock" else None,
-        owner=replies.words(tags.get(marks.OWNER_LABEL)) or _owner(notes),
+        owner=replies.as_text(tags.get(marks.OWNER_LABEL)) or _owner(notes),
         image=image and image.removeprefix(IMAGE_SCHEME),
         mounts=volumes.decode(notes.get(_VOLUMES)),
         details={
@@ -121,7 +121,7 @@ def attached_filesystems(row: Mapping[str, Any]) -> frozenset[str]:
 
 
 def _hardware(row: Mapping[str, Any], tags: Mapping[str, Any]) -> Hardware | None:
-    instance_type, gpu = replies.words(row.get("type")), replies.words(tags.get(_GPU))
+    instance_type, gpu = replies.as_text(row.get("type")), replies.as_text(tags.get(_GPU))
     if not instance_type:
         return None
     return Hardware(
@@ -144,6 +144,6 @@ def _notes(user_data: object) -> dict[str, str]:
 
 def _owner(notes: Mapping[str, str]) -> str | None:
     try:
-        return replies.words(json.loads(notes.get(marks.OWNER_LABEL, "null")))
+        return replies.as_text(json.loads(notes.get(marks.OWNER_LABEL, "null")))
     except ValueError:
         return None

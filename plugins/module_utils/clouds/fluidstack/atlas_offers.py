@@ -8,7 +8,7 @@ from typing import Any
 
 from ...base import values
 from ...base.errors import FleetError
-from ...base.parallel import together
+from ...base.parallel import call_all
 from ...http import replies
 from ...model.cluster import Hardware, Offer, Place
 from ...model.gpus import parse_gpu
@@ -19,7 +19,7 @@ from .atlas_session import CLOUD
 def read_offers(region: Region, *, with_spot: bool) -> list[Offer]:
     if (region.project and region.project.is_deleting) or not region.can("instances:create"):
         return []
-    types, capacity = together(
+    types, capacity = call_all(
         lambda: region.get("list instance types", "/instance-types", _read_types),
         lambda: region.get_if_offered("read the capacity", "/capacity", _read_capacity),
     )
@@ -43,10 +43,10 @@ def gibibytes(quantity: object) -> float | None:
 
 def _hardware(row: Mapping[str, Any]) -> Hardware:
     # The vendor's own client spells the GPU fields the second way.
-    model = replies.words(row.get("gpuModel") or row.get("gpu_model"))
+    model = replies.as_text(row.get("gpuModel") or row.get("gpu_model"))
     count = replies.number(row.get("gpuCount") or row.get("gpu_count")) or 0
     return Hardware(
-        str(replies.words(replies.identifier(row["name"]))),
+        str(replies.as_text(replies.identifier(row["name"]))),
         parse_gpu(model) if model and count else None,
         count if model else 0,
         cpus=replies.number(row.get("cpu")),

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ...base import values
 from ...base.errors import FleetError, Kind, printable
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...http import replies
 from ...http.transport import RefusedError, Transport
 from ...spec import settings
@@ -159,7 +159,7 @@ class Regions:
         return settings.endpoint(self._params, ENDPOINT, url, name) if settings.setting(self._params, ENDPOINT) else url
 
     def _with_project(self, regions: list[Region]) -> list[Region]:
-        projects = side_by_side(lambda region: region.list_all("projects", _read_project), regions)
+        projects = map_or_raise(lambda region: region.list_all("projects", _read_project), regions)
         everywhere = [project for found in projects for project in found]
         wanted, chosen = self._project or _only_name(everywhere), []
         for region, found in zip(regions, projects, strict=True):
@@ -192,7 +192,7 @@ def _read_project(row: Mapping[str, Any]) -> Project:
     project_id = replies.identifier(row["id"])
     if not re.fullmatch(r"[0-9A-Za-z-]+", project_id):
         raise ValueError("the id cannot go in a header")
-    return Project(project_id, replies.words(row.get("name")) or project_id, row.get("state") == "deleting")
+    return Project(project_id, replies.as_text(row.get("name")) or project_id, row.get("state") == "deleting")
 
 
 def _only_name(projects: Sequence[Project]) -> str:

@@ -11,7 +11,7 @@ from ...base.clock import Clock
 from ...base.errors import FleetError, Kind, Scope
 from ...http import replies
 from ...http.tokens import BearerToken
-from ...http.transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
 from .atlas_credentials import Credentials, expiry_of
 
 CLOUD = "fluidstack"
@@ -19,7 +19,7 @@ BASE = "/api/v1alpha1"
 AUDIENCE = "https://api.fluidstack.io"
 ASSUMED_TOKEN_SECONDS = 600
 # The regions answer 403 to a bad token, and the global host 401.
-_TOKEN_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+_TOKEN_ERRORS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _CHECK_ACCESS = "Check the credentials and their role. If they are for some regions only, set fluidstack_regions."
 
 
@@ -28,16 +28,16 @@ class Session:
         self._credentials = credentials
         self._clock = clock
         self._secrets = (credentials.secret,)
-        self._oauth = Transport(Api(CLOUD, token_url, lambda request: request, self._secrets, _read_refusal), clock)
+        self._oauth = Transport(Api(CLOUD, token_url, lambda request: request, self._secrets, _read_api_error), clock)
         self._token = BearerToken(self._fetch_token, clock)
 
     def transport(self, url: str) -> Transport:
         if self._credentials.client_id:
             sign, renew = self._token.sign, self._token.expire
-            api = Api(CLOUD, url, sign, self._secrets, _read_refusal, renew, renew_after=_TOKEN_REFUSALS)
+            api = Api(CLOUD, url, sign, self._secrets, _read_api_error, renew, renew_after=_TOKEN_ERRORS)
         else:
             bearer = with_header("Authorization", f"Bearer {self._credentials.secret}")
-            api = Api(CLOUD, url, bearer, self._secrets, _read_refusal)
+            api = Api(CLOUD, url, bearer, self._secrets, _read_api_error)
         return Transport(api, self._clock)
 
     def _fetch_token(self) -> tuple[str, float]:
@@ -49,9 +49,9 @@ class Session:
         }
         try:
             return self._oauth.call("log in", "POST", "/oauth/token", self._read_token, form=form)
-        except RefusedError as refusal:
+        except RefusedError as api_error:
             # As a RefusedError, its status would pass for the answer to the request that needed the token.
-            raise FleetError(Kind.AUTH, refusal.problem, "Check the client's id and secret.", cloud=CLOUD) from None
+            raise FleetError(Kind.AUTH, api_error.problem, "Check the client's id and secret.", cloud=CLOUD) from None
 
     def _read_token(self, body: Mapping[str, Any], _headers: object) -> tuple[str, float]:
         token = body["access_token"]
@@ -61,17 +61,17 @@ class Session:
         return token, replies.number(body.get("expires_in")) or (claimed if claimed > 0 else ASSUMED_TOKEN_SECONDS)
 
 
-def _read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
+def _read_api_error(status: int, body: Mapping[str, Any]) -> ApiError:
     """The vendor documents no error codes, so the text decides what the status does not."""
     message = str(body.get("message") or body.get("error_description") or body.get("error") or "no reason given")
     if status == HTTPStatus.NOT_IMPLEMENTED:
-        return Refusal(Kind.UNSUPPORTED, message, Scope.REGION, next_step="The region lacks that feature.")
+        return ApiError(Kind.UNSUPPORTED, message, Scope.REGION, next_step="The region lacks that feature.")
     kind = usual_kind(status)
     if kind is not Kind.UNAVAILABLE and status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS):
         if status == HTTPStatus.PAYMENT_REQUIRED:
-            return Refusal(Kind.QUOTA, message, Scope.CLOUD)
+            return ApiError(Kind.QUOTA, message, Scope.CLOUD)
         if re.search(r"(?i)\bquota\b", message):
-            return Refusal(Kind.QUOTA, message)
+            return ApiError(Kind.QUOTA, message)
         if re.search(r"(?i)out.of.stock|(no|insufficient|not enough) capacity", message):
-            return Refusal(Kind.CAPACITY, message)
-    return Refusal(kind, message, next_step=_CHECK_ACCESS if kind is Kind.AUTH else None)
+            return ApiError(Kind.CAPACITY, message)
+    return ApiError(kind, message, next_step=_CHECK_ACCESS if kind is Kind.AUTH else None)

@@ -48,7 +48,7 @@ def name_for(volume: Volume, mark: Mark) -> str:
 
 
 def read_filesystem(region: str, row: Mapping[str, Any]) -> Filesystem:
-    name = replies.words(row.get("name")) or ""
+    name = replies.as_text(row.get("name")) or ""
     found = Filesystem(replies.identifier(row["id"]), region, name, gibibytes(row.get("size")))
     match = _OUR_NAME.fullmatch(name)
     if match and (mark := marks.unpack(match["mark"], with_rank=False)):
@@ -63,7 +63,7 @@ def candidates(volume: Volume, cluster: str, listed: Sequence[Filesystem], attac
     return [one for one in fitting if one.id in attached] or fitting
 
 
-def objection(volume: Volume, cluster: str, region: str, found: Sequence[Filesystem]) -> str | None:
+def unsupported_reason(volume: Volume, cluster: str, region: str, found: Sequence[Filesystem]) -> str | None:
     """`found` are its candidates in all regions."""
     here = [one for one in found if one.region == region]
     if volume.type == "instance":

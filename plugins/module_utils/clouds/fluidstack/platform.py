@@ -13,7 +13,7 @@ from ...base.clock import Clock
 from ...base.errors import Kind, Scope
 from ...driver import Capabilities, Driver, Order, Receipt, Step, StoppedBilling
 from ...http import paging, replies
-from ...http.transport import Api, Refusal, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
 from ...model import marks, skypilot
 from ...model.cluster import Hardware, Host, Offer, Place, State, Unit
 from ...model.gpus import parse_gpu
@@ -50,7 +50,7 @@ class FluidStackPlatform(Driver):
     )
 
     def __init__(self, url: str, api_key: str, clock: Clock) -> None:
-        api = Api(CLOUD, url, with_header("api-key", api_key), (api_key,), _read_refusal)
+        api = Api(CLOUD, url, with_header("api-key", api_key), (api_key,), _read_api_error)
         self.fingerprint = api.fingerprint
         self._http = Transport(api, clock)
         self._history = History(clock)
@@ -65,7 +65,9 @@ class FluidStackPlatform(Driver):
         return [self._history.judge(unit) for unit in units if cluster in (None, unit.mark.cluster)]
 
     def skypilot_units(self) -> list[Unit]:
-        return self._list(lambda row: skypilot.mark_from_name(row.get("name"), replies.moment(row.get("created_at"))))
+        return self._list(
+            lambda row: skypilot.mark_from_name(row.get("name"), replies.as_timestamp(row.get("created_at")))
+        )
 
     def _list(self, mark_of: Callable[[Mapping[str, Any]], marks.Mark | None]) -> list[Unit]:
         def read(body: object) -> paging.Page[Unit | None]:
@@ -79,13 +81,13 @@ class FluidStackPlatform(Driver):
         return list(filter(None, paging.read_all(CLOUD, page, self._listed_ids)))
 
     def _unit(self, row: Mapping[str, Any], mark: marks.Mark | None) -> Unit | None:
-        status = replies.words(row.get("status", "pending"))
+        status = replies.as_text(row.get("status", "pending"))
         if mark is None or status == "terminated":
             return None
         state = STATES.get(status or "", State.UNKNOWN)
-        configuration = replies.section(row.get("configuration"))
+        configuration = replies.as_dict(row.get("configuration"))
         hardware = _hardware(
-            replies.words(replies.section(configuration.get("gpu_model")).get("name")),
+            replies.as_text(replies.as_dict(configuration.get("gpu_model")).get("name")),
             replies.number(configuration.get("gpu_count")),
             configuration,
         )
@@ -94,14 +96,14 @@ class FluidStackPlatform(Driver):
         return Unit(
             replies.identifier(row["id"]),
             mark,
-            Place(CLOUD, replies.words(configuration.get("region"))),
+            Place(CLOUD, replies.as_text(configuration.get("region"))),
             state,
             cloud_state=status,
             hosts=(Host(address, replies.port(row.get("ssh_port") or 22), row.get("username") or "ubuntu", address),),
             hardware=hardware,
             hourly_cost=price * hardware.gpu_count if hardware and price is not None else None,
-            owner=replies.words(row.get("user_email")),
-            image=replies.words(row.get("operating_system_label")),
+            owner=replies.as_text(row.get("user_email")),
+            image=replies.as_text(row.get("operating_system_label")),
             details={"has_address": bool(address)},
         )
 
@@ -115,9 +117,9 @@ class FluidStackPlatform(Driver):
 
         return self._http.get("list images", "/list_available_os_templates", read)
 
-    def objection(self, request: Request, offer: Offer) -> str | None:
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
         if request.image and request.image not in offer.details["images"]:
-            return f"it has no image {request.image}, only {replies.words(', '.join(offer.details['images']))}"
+            return f"it has no image {request.image}, only {replies.as_text(', '.join(offer.details['images']))}"
         return None
 
     def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
@@ -199,12 +201,13 @@ def _read_offers(details: Mapping[str, Any], body: object) -> list[Offer]:
                 cost = None if price is None else price * hardware.gpu_count
                 notes = {**details, "gpu_type": row["gpu_type"]}
                 offers += [
-                    Offer(Place(CLOUD, replies.words(region)), hardware, cost, None, notes) for region in row["regions"]
+                    Offer(Place(CLOUD, replies.as_text(region)), hardware, cost, None, notes)
+                    for region in row["regions"]
                 ]
     return offers
 
 
-def _read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
+def _read_api_error(status: int, body: Mapping[str, Any]) -> ApiError:
     """The vendor documents no error codes, so the text decides what the status does not."""
     detail = body.get("detail")
     if isinstance(detail, list):
@@ -212,11 +215,11 @@ def _read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
     message = str(body.get("message") or body.get("error") or detail or "no reason given")
     kind = usual_kind(status)
     if status == HTTPStatus.NOT_FOUND or "already terminated" in message.lower():
-        return Refusal(Kind.INVALID, message, code=GONE)
+        return ApiError(Kind.INVALID, message, code=GONE)
     # After a 5xx the instance may exist whatever the text says.
     if kind is not Kind.UNAVAILABLE and status != HTTPStatus.TOO_MANY_REQUESTS:
         if status == HTTPStatus.PAYMENT_REQUIRED or re.search(r"(?i)balance|credit|funds", message):
-            return Refusal(Kind.QUOTA, message, Scope.CLOUD)
+            return ApiError(Kind.QUOTA, message, Scope.CLOUD)
         if re.search(r"(?i)stock|capacity|(not|no longer|un) ?available|no available", message):
-            return Refusal(Kind.CAPACITY, message)
-    return Refusal(kind, message)
+            return ApiError(Kind.CAPACITY, message)
+    return ApiError(kind, message)

@@ -59,9 +59,11 @@ class Basis:
         return self.boot_images.get(reference) or BootImage(reference)
 
     def boot_disk_gib(self, request: Request) -> int | None:
-        image, wish = self.image(request), request.disk_size
+        image, requirement = self.image(request), request.disk_size
         if image.saved_vm is not None:
             return None
         return math.ceil(
-            wish.value if wish and not wish.or_more else max(wish.value if wish else USUAL_BOOT_DISK_GIB, image.size)
+            requirement.value
+            if requirement and not requirement.or_more
+            else max(requirement.value if requirement else USUAL_BOOT_DISK_GIB, image.size)
         )

@@ -6,10 +6,10 @@ import re
 from dataclasses import replace
 
 from ...base.errors import FleetError, Kind, printable
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...http import replies
 from ...spec.request import Request
-from .compute import Compute
+from .client import Compute
 from .machines import ATTACHABLE, TPU_PREFIX, Shape, series_of
 from .names import CLOUD, Row
 
@@ -45,8 +45,8 @@ def machine_shapes(compute: Compute, request: Request) -> list[Shape]:
     queries = [("machineTypes", _FIELDS, pattern)]
     if wants_gpus and (not kind or series_of(kind) == "n1"):
         queries.append(("acceleratorTypes", "", "|".join(ATTACHABLE)))
-    types, *cards = side_by_side(read, queries)
-    shapes = [_shape(row) for row in types if replies.section(row.get("deprecated")).get("state") not in _RETIRED]
+    types, *cards = map_or_raise(read, queries)
+    shapes = [_shape(row) for row in types if replies.as_dict(row.get("deprecated")).get("state") not in _RETIRED]
     if custom:
         shapes = [Shape(kind, zone, int(custom[1]), int(custom[2]) / 1024) for zone in {one.zone for one in shapes}]
     if kind and not shapes:
@@ -56,15 +56,15 @@ def machine_shapes(compute: Compute, request: Request) -> list[Shape]:
 
 
 def _shape(row: Row) -> Shape:
-    card = next(iter(replies.sections(row.get("accelerators"))), {})
+    card = next(iter(replies.as_dicts(row.get("accelerators"))), {})
     return Shape(
         row["name"],
         row["scope"],
         replies.number(row.get("guestCpus")),
         round((replies.number(row.get("memoryMb")) or 0) / 1024, 2),
-        replies.words(card.get("guestAcceleratorType")),
+        replies.as_text(card.get("guestAcceleratorType")),
         int(replies.number(card.get("guestAcceleratorCount")) or 0),
-        int(replies.number(replies.section(row.get("bundledLocalSsds")).get("partitionCount")) or 0),
+        int(replies.number(replies.as_dict(row.get("bundledLocalSsds")).get("partitionCount")) or 0),
         row.get("architecture") == "ARM64",
         bool(row.get("isSharedCpu")),
     )
@@ -74,8 +74,8 @@ def _with_attached_gpus(shapes: list[Shape], cards: list[Row], request: Request)
     """For each zone, GPU and count, the smallest N1 machine that suits them and the request."""
     hosts: dict[str, list[Shape]] = {}
     for shape in sorted((one for one in shapes if one.series == "n1"), key=lambda one: (one.cpus, one.memory)):
-        wishes = ((request.cpus, shape.cpus), (request.memory, shape.memory))
-        if all(wish is None or wish.matches(actual or 0) for wish, actual in wishes):
+        spec = ((request.cpus, shape.cpus), (request.memory, shape.memory))
+        if all(requirement is None or requirement.matches(actual or 0) for requirement, actual in spec):
             hosts.setdefault(shape.zone, []).append(shape)
     found = []
     for card in cards:

@@ -15,7 +15,7 @@ from ...model.volumes import Mount, Volume
 from ...spec.request import Request
 from . import disk_types
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
 from .names import CLOUD, CLUSTER_LABEL, Row, last, node_labels, path_of, place_of
 from .operations import all_at_once, in_turn
 
@@ -52,7 +52,7 @@ def _is_kept(row: Row, volume: Volume, request: Request) -> bool:
 
 
 def _mark(row: Row) -> marks.Mark | None:
-    labels = replies.section(row.get("labels"))
+    labels = replies.as_dict(row.get("labels"))
     mark = marks.from_labels(labels)
     return mark if mark and row["name"] == f"{labels.get(_VOLUME_LABEL)}-{mark.rank}" else None
 
@@ -69,20 +69,20 @@ def is_per_node(basis: Basis, volume: Volume) -> bool:
     return not any(row["name"] == volume.name for row in basis.disks)
 
 
-def objection(request: Request, basis: Basis, nodes: int) -> str | None:
+def unsupported_reason(request: Request, basis: Basis, nodes: int) -> str | None:
     for volume in request.volumes:
         if volume.type == "instance":
-            problem = _local_objection(request, basis, volume)
+            problem = _local_problem(request, basis, volume)
         elif is_per_node(basis, volume):
-            problem = _per_node_objection(request, basis, volume, nodes)
+            problem = _per_node_problem(request, basis, volume, nodes)
         else:
-            problem = _existing_objection(request, basis, volume, nodes)
+            problem = _existing_problem(request, basis, volume, nodes)
         if problem:
             return f"volume {volume.name}: {problem}"
     return None
 
 
-def _local_objection(request: Request, basis: Basis, volume: Volume) -> str | None:
+def _local_problem(request: Request, basis: Basis, volume: Volume) -> str | None:
     shape, counts = basis.shape, disk_types.local_ssd_counts(basis.shape)
     if sum(one.type == "instance" for one in request.volumes) > 1:
         return "a node's local SSDs make one volume, not several"
@@ -93,7 +93,7 @@ def _local_objection(request: Request, basis: Basis, volume: Volume) -> str | No
     return "local SSDs have no tier" if volume.tier else None
 
 
-def _existing_objection(request: Request, basis: Basis, volume: Volume, nodes: int) -> str | None:
+def _existing_problem(request: Request, basis: Basis, volume: Volume, nodes: int) -> str | None:
     copies, disk = [row for row in basis.disks if row["name"] == volume.name], _here(basis, volume.name)
     zones = sorted(zone for row in copies for zone in _zones(row))
     if nodes > 1 and not volume.is_read_only:
@@ -110,10 +110,10 @@ def _existing_objection(request: Request, basis: Basis, volume: Volume, nodes: i
         return "the disk exists, and auto_delete and tier go only with a disk that is made here"
     if "hyperdisk" in last(disk.get("type")) and volume.is_read_only != (disk.get("accessMode") == "READ_ONLY_MANY"):
         return f"{volume.mode} does not suit the Hyperdisk's access mode, {disk.get('accessMode')}"
-    return _attachment_objection(request, basis, volume, disk)
+    return _attachment_problem(request, basis, volume, disk)
 
 
-def _attachment_objection(request: Request, basis: Basis, volume: Volume, disk: Row) -> str | None:
+def _attachment_problem(request: Request, basis: Basis, volume: Volume, disk: Row) -> str | None:
     size, kind = replies.number(disk.get("sizeGb")) or 0, last(disk.get("type"))
     strangers = [
         one for one in map(last, disk.get("users", [])) if not re.fullmatch(rf"{request.name}-\w{{8}}-\d+", one)
@@ -122,11 +122,11 @@ def _attachment_objection(request: Request, basis: Basis, volume: Volume, disk: 
         return f"the disk {disk['name']} exists with {size:g} GiB, not {volume.size}"
     # A TPU holds its disks under a name of Google's own, so ours cannot be told from a stranger.
     if strangers and not volume.is_read_only and not (basis.shape.tpu_type and request.inherited):
-        return f"the disk {disk['name']} is in use by {replies.words(strangers[0])}"
+        return f"the disk {disk['name']} is in use by {replies.as_text(strangers[0])}"
     return None if disk_types.can_attach(basis.shape, kind) else f"{basis.shape.name} cannot attach a {kind} disk"
 
 
-def _per_node_objection(request: Request, basis: Basis, volume: Volume, nodes: int) -> str | None:
+def _per_node_problem(request: Request, basis: Basis, volume: Volume, nodes: int) -> str | None:
     kept = {row["scope"] for row in basis.disks if _is_kept(row, volume, request)}
     kind = disk_types.disk_type(basis.shape, volume.tier)
     if kept and basis.shape.zone not in kept:
@@ -139,23 +139,23 @@ def _per_node_objection(request: Request, basis: Basis, volume: Volume, nodes: i
         return f"the tiers of {basis.shape.series} machines are not known"
     present = {row["name"]: row for row in basis.disks if basis.shape.zone in _zones(row)}
     for name in map(volume.disk_name, range(nodes)):
-        if problem := _rank_objection(request, basis, volume, name, present.get(name)):
+        if problem := _rank_problem(request, basis, volume, name, present.get(name)):
             return problem
     return None
 
 
-def _rank_objection(request: Request, basis: Basis, volume: Volume, name: str, disk: Row | None) -> str | None:
+def _rank_problem(request: Request, basis: Basis, volume: Volume, name: str, disk: Row | None) -> str | None:
     if disk is None:
         return None if volume.size else f"there is no disk {name}, and no size to make it with"
     if not _is_kept(disk, volume, request):
         return f"the name {name} is taken in {basis.shape.zone} by a disk that was not made for this cluster"
     if _is_auto_deleted(disk) != volume.auto_delete:
         return f"the disk {name} was made with auto_delete {str(not volume.auto_delete).lower()}"
-    return _attachment_objection(request, basis, volume, disk)
+    return _attachment_problem(request, basis, volume, disk)
 
 
 def _is_auto_deleted(disk: Row) -> bool:
-    return replies.section(disk.get("labels")).get(_AUTO_DELETE_LABEL) == "true"
+    return replies.as_dict(disk.get("labels")).get(_AUTO_DELETE_LABEL) == "true"
 
 
 def source(compute: Compute, basis: Basis, volume: Volume, rank: int) -> str:
@@ -222,7 +222,7 @@ def resources(compute: Compute) -> list[Resource]:
             outlives_cluster=not _is_auto_deleted(row),
             is_volume=True,
             belongs_to_rank=True,
-            created_at=replies.moment(row.get("creationTimestamp")),
+            created_at=replies.as_timestamp(row.get("creationTimestamp")),
         )
         for row in rows
         if (mark := _mark(row))

@@ -1,4 +1,4 @@
-"""GCP as the engine sees it. Each job is handed to the part that knows VMs, TPUs, groups, disks or networks."""
+"""GCP as the reconciler sees it. Each job is handed to the part that knows VMs, TPUs, groups, disks or networks."""
 
 from __future__ import annotations
 
@@ -8,30 +8,30 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from ...base.errors import FleetError, Kind
-from ...base.parallel import side_by_side, together
+from ...base.parallel import call_all, map_or_raise
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
 from ...model.cluster import Image, Offer, Place, Resource, Unit
 from ...model.marks import OWNER_LABEL, SIZE_LABEL, Mark, owner_as_label
 from ...model.volumes import DISK_TIERS
 from ...spec import settings
 from ...spec.request import MAX_COUNT, Request
-from . import choices, disks, fabric, facts, firewall, flex_start, images, names, objections, offers, reservations, tpus
+from . import choices, disks, fabric, facts, firewall, flex_start, images, limits, names, offers, reservations, tpus
+from .api_errors import OperationError
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
+from .instances import Vms
 from .machines import NEED_PROPRIETARY_DRIVER
 from .operations import all_at_once
 from .os_login import OsLogin
 from .prices import Prices
-from .refusals import OperationError
 from .session import Session
 from .units import NO_FLEX_START_STOP, why_tpu_cannot_stop
-from .vms import Vms
 
 T = TypeVar("T")
 
 
 def _joined(*reads: Callable[[], Sequence[T]]) -> list[T]:
-    return [one for found in together(*reads) for one in found]
+    return [one for found in call_all(*reads) for one in found]
 
 
 class Gcp(Driver):
@@ -83,8 +83,8 @@ class Gcp(Driver):
     def offers(self, request: Request) -> list[Offer]:
         return offers.read(self._compute, self._tpus, self._prices, request, self._choices.over(request.inherited))
 
-    def objection(self, request: Request, offer: Offer) -> str | None:
-        return objections.objection(request, offer, self._session.clock.now())
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
+        return limits.unsupported_reason(request, offer, self._session.clock.now())
 
     def why_no_stop(self, offer: Offer) -> str | None:
         basis = Basis.of(offer)
@@ -125,7 +125,7 @@ class Gcp(Driver):
             if is_new and shape.gpu_type and not (shape.tpu_type or basis.reservations or basis.choices.flex_start):
                 reservations.refuse_spent_quota(compute, shape, len(order.ranks))
 
-        __, rules = together(check_quota, partial(firewall.steps, compute, request, site))
+        __, rules = call_all(check_quota, partial(firewall.steps, compute, request, site))
         if shape.gpu_type in NEED_PROPRIETARY_DRIVER and not request.image:
             self._session.warn(f"the default image's driver may not run {shape.gpu_type}. If it fails, name an image.")
         return [
@@ -167,7 +167,7 @@ class Gcp(Driver):
         return Receipt(operation=operation and partial(self._has_ended, operation))
 
     def _has_ended(self, create: Operation) -> bool:
-        """One that throttling or a passing fault ended is over: the engine orders missing nodes again in a minute."""
+        """One that throttling or a passing fault ended is over: missing nodes are ordered again in a minute."""
         try:
             return create()
         except OperationError as error:
@@ -203,7 +203,7 @@ class Gcp(Driver):
             *(firewall.own_rules, firewall.host_rules),
             *(fabric.resources, disks.resources, images.resources),
         ]
-        own_rules, host_rules, networks, data, copies = side_by_side(lambda read: read(compute), reads)
+        own_rules, host_rules, networks, data, copies = map_or_raise(lambda read: read(compute), reads)
         found = [*data, *firewall.resources(compute.project, own_rules + host_rules, networks), *networks, *copies]
         return [resource for resource in found if cluster in (None, resource.mark.cluster)]
 

@@ -12,7 +12,7 @@ from ...http import replies
 from ...model.cluster import Place, Resource
 from . import names
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
 from .names import CLOUD, Row, path_of
 from .operations import all_at_once
 
@@ -113,7 +113,7 @@ def resources(compute: Compute) -> list[Resource]:
     subnets, networks = [], []
     for row in _networks(compute):
         if mark := names.described_mark(row, compute.project):
-            made_at = replies.moment(row.get("creationTimestamp"))
+            made_at = replies.as_timestamp(row.get("creationTimestamp"))
             networks.append(Resource("network", row["path"], mark, Place(CLOUD), created_at=made_at))
             subnets += [
                 replace(networks[-1], kind="subnet", cloud_id=path_of(one)) for one in row.get("subnetworks", [])

@@ -54,13 +54,13 @@ def metadata(order: Order, os_login_user: str | None, mounts: Sequence[Mount]) -
 def read(items: Row) -> Row:
     """Spoiled text gives no facts: the node must stay visible and removable."""
     try:
-        return replies.section(json.loads(items.get(FACTS_KEY, "")))
+        return replies.as_dict(json.loads(items.get(FACTS_KEY, "")))
     except (ValueError, TypeError, RecursionError):
         return {}
 
 
 def options(unit: Unit) -> Mapping[str, Any]:
-    return replies.section(unit.details.get("facts", {}).get("options"))
+    return replies.as_dict(unit.details.get("facts", {}).get("options"))
 
 
 def _own_labels(unit: Unit) -> dict[str, str]:
@@ -74,8 +74,8 @@ def inherit(request: Request, model: Unit) -> Request:
         request,
         image=request.image or model.image,
         disk_size=Amount(size, or_more=True) if size else request.disk_size,
-        disk_tier=request.disk_tier or replies.words(facts.get("disk_tier")),
-        network_tier=request.network_tier or replies.words(facts.get("network_tier")),
+        disk_tier=request.disk_tier or replies.as_text(facts.get("disk_tier")),
+        network_tier=request.network_tier or replies.as_text(facts.get("network_tier")),
         volumes=request.volumes or tuple(mount.volume for mount in model.mounts),
         labels=_own_labels(model) | dict(request.labels),
         ssh_user=model.hosts[0].ssh_user,
@@ -95,7 +95,7 @@ def mismatch(request: Request, unit: Unit) -> str | None:
     for option, actual in launched_with.items():
         if getattr(request, option) not in (None, actual):
             return (
-                f"it was launched with {option} {replies.words(actual) or 'left out'}, not {getattr(request, option)}"
+                f"it was launched with {option} {replies.as_text(actual) or 'left out'}, not {getattr(request, option)}"
             )
     gib = replies.number(facts.get("disk_size")) or 0
     if size and not (size.matches(gib) or 0 <= gib - size.value < 1):

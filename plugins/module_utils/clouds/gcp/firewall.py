@@ -15,7 +15,7 @@ from ...model.cluster import Place, Resource
 from ...model.marks import Mark
 from ...spec.request import Request
 from . import fabric, names
-from .compute import Compute
+from .client import Compute
 from .names import CLOUD, Row, path_of
 from .operations import all_at_once
 
@@ -123,7 +123,7 @@ def _sources(asked: tuple[str, ...] | None, rule: Row | None) -> tuple[str, ...]
 
 
 def _open_ports(rule: Row | None) -> tuple[values.PortRange, ...]:
-    allowed = replies.sections(rule.get("allowed")) if rule else []
+    allowed = replies.as_dicts(rule.get("allowed")) if rule else []
     return values.ports([port for one in allowed for port in one.get("ports", [])])
 
 
@@ -133,7 +133,7 @@ def own_rules(compute: Compute) -> list[Row]:
 
 def host_rules(compute: Compute) -> list[Row]:
     """Those of the shared VPC's host project, if there is one."""
-    host = compute.get("look up the shared VPC", f"{compute.root}/getXpnHost", "", replies.section).get("name")
+    host = compute.get("look up the shared VPC", f"{compute.root}/getXpnHost", "", replies.as_dict).get("name")
     try:
         return _rules_in(compute, f"projects/{host}") if host else []
     except FleetError as error:
@@ -148,7 +148,11 @@ def resources(project: str, rules: Sequence[Row], networks: Sequence[Resource]) 
     owners = {network.cloud_id: network.mark for network in networks}
     return [
         Resource(
-            "firewall rule", row["path"], mark, Place(CLOUD), created_at=replies.moment(row.get("creationTimestamp"))
+            "firewall rule",
+            row["path"],
+            mark,
+            Place(CLOUD),
+            created_at=replies.as_timestamp(row.get("creationTimestamp")),
         )
         for row in rules
         if (mark := owners.get(path_of(row.get("network"))) or names.described_mark(row, project))

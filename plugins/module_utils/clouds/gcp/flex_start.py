@@ -7,14 +7,14 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from ...base.errors import AbortError, FleetError, Kind
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...driver import Operation, Order, Step
 from ...http import replies
 from ...http.transport import RefusedError
 from ...model.cluster import Place, Resource
-from . import names, refusals
+from . import api_errors, names
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
 from .names import CLOUD, Row
 from .operations import in_turn
 from .vm_orders import VmOrder, flex_start_duration
@@ -25,7 +25,7 @@ _FIELDS = "description,creationTimestamp"
 
 
 def _errors(holder: object) -> list[Row]:
-    return replies.sections(replies.section(replies.section(holder).get("error")).get("errors"))
+    return replies.as_dicts(replies.as_dict(replies.as_dict(holder).get("error")).get("errors"))
 
 
 class FlexStart:
@@ -79,19 +79,19 @@ class FlexStart:
 
     def _is_served(self, action: str, path: str) -> bool:
         row = self._compute.find(action, path, "state,status") or {"state": "CANCELLED"}
-        status = replies.section(row.get("status"))
+        status = replies.as_dict(row.get("status"))
         if row.get("state") == "CANCELLED":
             raise AbortError(
                 Kind.CONFLICT, f"could not {action}: somebody cancelled the request", "Run again.", cloud=CLOUD
             )
         if row.get("state") == "FAILED":
-            error = refusals.of_operation(action, _errors(status) or [{"message": f"the request is {row['state']}"}])
+            error = api_errors.of_operation(action, _errors(status) or [{"message": f"the request is {row['state']}"}])
             kind = error.kind if _errors(status) and error.kind is not Kind.UNAVAILABLE else Kind.CAPACITY
             raise FleetError(
                 kind, error.problem, "Run again.", cloud=CLOUD, scope=error.scope if kind is error.kind else None
             )
         if hindrances := _errors(status.get("lastAttempt")):
-            error = refusals.of_operation(action, hindrances)
+            error = api_errors.of_operation(action, hindrances)
             if error.kind is not Kind.CAPACITY:
                 self._compute.session.warn(f"the resize request had to wait: {error.problem}.")
         return row.get("state") == "SUCCEEDED"
@@ -100,12 +100,14 @@ class FlexStart:
         """Waiting requests, groups, templates. A group keeps its template alive, so without one there is none."""
         templates = self._marked("instance template", "instanceTemplates", cluster)
         groups = self._marked("managed group", "instanceGroupManagers", cluster) if templates else []
-        return [*(one for waiting in side_by_side(self._waiting, groups) for one in waiting), *groups, *templates]
+        return [*(one for waiting in map_or_raise(self._waiting, groups) for one in waiting), *groups, *templates]
 
     def _marked(self, kind: str, collection: str, cluster: str | None) -> list[Resource]:
         compute, where = self._compute, f'name eq "{cluster or ".+"}-[0-9a-z]{{8}}-[0-9]+"'
         return [
-            Resource(kind, row["path"], mark, _place(row), created_at=replies.moment(row.get("creationTimestamp")))
+            Resource(
+                kind, row["path"], mark, _place(row), created_at=replies.as_timestamp(row.get("creationTimestamp"))
+            )
             for row in compute.everywhere(f"list {kind}s", f"{compute.root}/{collection}", _FIELDS, where)
             if (mark := names.described_mark(row, compute.project)) and cluster in (None, mark.cluster)
         ]

@@ -11,7 +11,7 @@ from ...http import replies
 from ...model import marks
 from ...model.cluster import Image, Place, Resource, State, Unit
 from ...model.marks import Mark
-from .compute import Compute
+from .client import Compute
 from .machines import Shape
 from .names import CLOUD, CLUSTER_LABEL, Row, path_of
 
@@ -54,7 +54,7 @@ def look_up(compute: Compute, reference: str) -> BootImage:
         path,
         replies.number(row.get("diskSizeGb")) or 0,
         {"ARM64": True, "X86_64": False}.get(row.get("architecture", "")),
-        replies.section(row.get("instanceProperties")) if is_machine else None,
+        replies.as_dict(row.get("instanceProperties")) if is_machine else None,
     )
 
 
@@ -64,7 +64,7 @@ def named(compute: Compute, name: str) -> list[Image]:
     if row is None:
         return []
     mark, state = (
-        marks.from_labels(replies.section(row.get("labels"))),
+        marks.from_labels(replies.as_dict(row.get("labels"))),
         _STATES.get(row.get("status", ""), State.PENDING),
     )
     return [Image(name, path, path, Place(CLOUD), mark, state, replies.number(row.get("diskSizeGb")))]
@@ -88,5 +88,5 @@ def imaging(compute: Compute, head: Unit, name: str, mark: Mark) -> Step:
 
 def resources(compute: Compute) -> list[Resource]:
     rows = compute.rows("list images", f"{compute.root}/global/images", "labels", f"labels.{CLUSTER_LABEL}:*")
-    marked = ((row, marks.from_labels(replies.section(row.get("labels")))) for row in rows)
+    marked = ((row, marks.from_labels(replies.as_dict(row.get("labels")))) for row in rows)
     return [Resource("image", row["path"], mark, Place(CLOUD), outlives_cluster=True) for row, mark in marked if mark]

@@ -66,7 +66,7 @@ def machine_labels(order: Order) -> dict[str, str]:
 
 def node_mark(name: object, labels: object) -> Mark | None:
     """The labels and the name must agree, so that a copy which somebody made of a node is not ours."""
-    mark = marks.from_labels({**replies.section(labels), RANK_LABEL: str(name).rpartition("-")[2]})
+    mark = marks.from_labels({**replies.as_dict(labels), RANK_LABEL: str(name).rpartition("-")[2]})
     return mark if mark and node_name(mark) == name else None
 
 
@@ -82,7 +82,7 @@ def description(mark: Mark, project: str) -> str:
 
 def described_mark(row: Row, project: str) -> Mark | None:
     try:
-        fields = replies.section(json.loads(row.get("description", "")))
+        fields = replies.as_dict(json.loads(row.get("description", "")))
     except (ValueError, TypeError, RecursionError):
         return None
     mark = marks.from_labels(fields) if fields.get(_PROJECT_FIELD) == project else None
@@ -90,7 +90,7 @@ def described_mark(row: Row, project: str) -> Mark | None:
     return mark if mark and re.fullmatch(mark.cluster + ending, row["name"]) else None
 
 
-def label_objection(labels: Mapping[str, str]) -> str | None:
+def label_problem(labels: Mapping[str, str]) -> str | None:
     for key, value in labels.items():
         if not re.fullmatch(r"[a-z][-_a-z0-9]{0,62}", key) or not re.fullmatch(r"[-_a-z0-9]{0,63}", value):
             return f"labels: {key!a} needs a key and a value of up to 63 lower-case letters, digits, - and _"

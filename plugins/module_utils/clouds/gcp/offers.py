@@ -6,17 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...model.cluster import Offer
 from ...spec.request import Request
 from . import catalogue, disk_types, disks, images, os_login, prices, reservations, subnets
 from .basis import Basis
 from .choices import Choices
-from .compute import Compute
+from .client import Compute
 from .images import BootImage
+from .limits import unsupported_reason
 from .machines import Shape
 from .names import place_of
-from .objections import objection
 from .prices import Prices
 from .tpus import Tpus
 
@@ -38,7 +38,7 @@ def read(compute: Compute, tpus: Tpus, price_list: Prices, request: Request, cho
         "os_login": (is_launch and choices.os_login is None, lambda: os_login.is_projects_choice(compute)),
     }
     due = [name for name, (is_due, __) in reads.items() if is_due]
-    found = dict(zip(due, side_by_side(lambda name: reads[name][1](), due), strict=True))
+    found = dict(zip(due, map_or_raise(lambda name: reads[name][1](), due), strict=True))
     choices = replace(choices, os_login=found.get("os_login", choices.os_login))
     boot_images = _boot_images(compute, request, found.get("vms", []))
     offers = []
@@ -56,7 +56,7 @@ def _boot_images(compute: Compute, request: Request, shapes: list[Shape]) -> dic
     fitting = (one for one in shapes if not request.hardware_mismatch(one.hardware(spot=bool(request.spot))))
     defaults = sorted(set(map(images.default_path, fitting))) if request.disk_size else []
     references = [request.image] if request.image and shapes else defaults
-    return dict(zip(references, side_by_side(lambda one: images.look_up(compute, one), references), strict=True))
+    return dict(zip(references, map_or_raise(lambda one: images.look_up(compute, one), references), strict=True))
 
 
 def needs_single_inserts(request: Request, basis: Basis) -> bool:
@@ -89,7 +89,7 @@ def _without_oversized(request: Request, offers: list[Offer], now: float) -> lis
         if offer.hourly_cost is None and not offer.reserved and not request.hardware_mismatch(hardware):
             if need in served:
                 continue
-            if not objection(request, offer, now):
+            if not unsupported_reason(request, offer, now):
                 served.add(need)
         kept.append(offer)
     return kept

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from ...base.clock import Clock
 from ...base.errors import FleetError, Kind, OutageError, OutcomeUnknownError
-from ...base.parallel import together
+from ...base.parallel import call_all
 from ...driver import Operation
 from .names import CLOUD
 
@@ -16,10 +16,10 @@ SECONDS_BEFORE_ASKING = 30
 
 
 def all_at_once(writes: Iterable[Callable[[], Operation | None]]) -> Operation:
-    left = list(filter(None, together(*writes)))
+    left = list(filter(None, call_all(*writes)))
 
     def is_done() -> bool:
-        left[:] = [operation for operation, has_ended in zip(left, together(*left), strict=True) if not has_ended]
+        left[:] = [operation for operation, has_ended in zip(left, call_all(*left), strict=True) if not has_ended]
         return not left
 
     return is_done

@@ -12,13 +12,13 @@ from ...driver import Step
 from ...http import replies
 from ...spec import ssh_keys
 from ...spec.ssh_keys import PublicKey
-from .compute import Compute
+from .client import Compute
 from .names import CLOUD, Row
 
 
 def is_projects_choice(compute: Compute) -> bool:
     project = compute.get("read the project's settings", compute.root, "commonInstanceMetadata/items")
-    items = replies.sections(replies.section(project.get("commonInstanceMetadata")).get("items"))
+    items = replies.as_dicts(replies.as_dict(project.get("commonInstanceMetadata")).get("items"))
     values = [str(item.get("value")).lower() for item in items if item.get("key") == "enable-oslogin"]
     return bool(set(values) & {"true", "1", "y", "yes"})
 
@@ -36,7 +36,7 @@ class OsLogin:
         def read(reply: Any, __: object) -> Row:
             profile = reply["loginProfile"] if body else reply
             replies.identifier(profile["name"])
-            return replies.section(profile)
+            return replies.as_dict(profile)
 
         query, headers = {"projectId": self._session.project}, self._session.paying_project
         transport = self._session.transport("oslogin")
@@ -46,7 +46,7 @@ class OsLogin:
 
     def steps(self, keys: Sequence[PublicKey]) -> list[Step]:
         self._call("read the OS Login profile", "GET", "/loginProfile")
-        saved = replies.sections(list(replies.section(self._profile.get("sshPublicKeys")).values()))
+        saved = replies.as_dicts(list(replies.as_dict(self._profile.get("sshPublicKeys")).values()))
         lasting = {ssh_keys.parse_line(one.get("key")) for one in saved if not one.get("expirationTimeUsec")}
         action = "add an SSH key to the OS Login profile"
         return [
@@ -57,7 +57,7 @@ class OsLogin:
 
     def user(self) -> str:
         """Known once the steps are taken."""
-        accounts = sorted(replies.sections(self._profile.get("posixAccounts")), key=lambda one: not one.get("primary"))
+        accounts = sorted(replies.as_dicts(self._profile.get("posixAccounts")), key=lambda one: not one.get("primary"))
         if not accounts or not accounts[0].get("username"):
             next_step = "Give the account the role roles/compute.osAdminLogin, or set gcp_os_login to false."
             raise FleetError(Kind.AUTH, "OS Login has no POSIX account for these credentials", next_step, cloud=CLOUD)

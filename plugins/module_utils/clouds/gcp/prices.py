@@ -132,13 +132,13 @@ class Prices:
 
 
 def _rates_of(sku: Row) -> list[tuple[str, float]]:
-    usage, words = replies.section(sku.get("category")).get("usageType"), str(sku.get("description"))
+    usage, words = replies.as_dict(sku.get("category")).get("usageType"), str(sku.get("description"))
     item = _item(_SPOT_WORDS.sub("", words)) if usage in ("OnDemand", "Preemptible") else None
     if not item:
         return []
-    expressions = [replies.section(one.get("pricingExpression")) for one in replies.sections(sku.get("pricingInfo"))]
-    tiers = [tier for expression in expressions[:1] for tier in replies.sections(expression.get("tieredRates"))]
-    money = replies.section(tiers[-1].get("unitPrice")) if tiers else {}
+    expressions = [replies.as_dict(one.get("pricingExpression")) for one in replies.as_dicts(sku.get("pricingInfo"))]
+    tiers = [tier for expression in expressions[:1] for tier in replies.as_dicts(expression.get("tieredRates"))]
+    money = replies.as_dict(tiers[-1].get("unitPrice")) if tiers else {}
     rate = (replies.number(money.get("units")) or 0) + (replies.number(money.get("nanos")) or 0) / 10**9
     tier = "spot" if usage == "Preemptible" or "Preemptible" in words else "list"
     return [(f"{region} {tier} {item}", rate) for region in sku.get("serviceRegions", []) if rate]

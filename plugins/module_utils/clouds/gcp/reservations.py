@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...base.errors import FleetError, Kind, invalid
 from ...http import replies
-from .compute import Compute
+from .client import Compute
 from .machines import Shape
 from .names import CLOUD, Row, last
 
@@ -55,16 +55,16 @@ def _rows(compute: Compute, root: str, *, is_needed: bool) -> list[Row]:
 
 
 def _reservation(row: Row, reference: str | None) -> Reservation:
-    details = replies.section(row.get("specificReservation"))
-    machine = replies.section(details.get("instanceProperties"))
-    card = next(iter(replies.sections(machine.get("guestAccelerators"))), {})
+    details = replies.as_dict(row.get("specificReservation"))
+    machine = replies.as_dict(details.get("instanceProperties"))
+    card = next(iter(replies.as_dicts(machine.get("guestAccelerators"))), {})
     count, in_use = (int(replies.number(details.get(field)) or 0) for field in ("count", "inUseCount"))
     return Reservation(
         reference,
         row["scope"],
         last(machine.get("machineType")),
         (last(card.get("acceleratorType")) if card else None, int(replies.number(card.get("acceleratorCount")) or 0)),
-        len(replies.sections(machine.get("localSsds"))),
+        len(replies.as_dicts(machine.get("localSsds"))),
         max(0, count - in_use),
         row.get("deploymentType") == "DENSE",
     )
@@ -73,7 +73,7 @@ def _reservation(row: Row, reference: str | None) -> Reservation:
 def refuse_spent_quota(compute: Compute, shape: Shape, nodes: int) -> None:
     """Spares a region the rules and networks of a launch that it cannot take. Newer GPUs have no such metric."""
     metric = f"{shape.gpu_type}_GPUS".upper().replace("-TESLA", "").replace("-", "_")
-    quotas = replies.sections(
+    quotas = replies.as_dicts(
         compute.get("read quotas", f"{compute.root}/regions/{shape.region}", "quotas").get("quotas")
     )
     free = {

@@ -13,7 +13,7 @@ from ...http import replies
 from ...http.tokens import BearerToken
 from ...http.transport import Api, Transport, with_header
 from ...spec import settings
-from . import refusals
+from . import api_errors
 from .credentials import MACHINE, SERVICE_ACCOUNT, TOKEN, USER, Credentials
 from .names import CLOUD
 
@@ -35,7 +35,9 @@ class Session:
         self._transports: dict[str, Transport] = {}
         host = _METADATA_HOST if credentials.kind == MACHINE else _TOKEN_HOST
         sign = with_header("Metadata-Flavor", "Google") if credentials.kind == MACHINE else lambda request: request
-        self._issuer = Transport(Api(CLOUD, self.endpoint or host, sign, credentials.secrets, refusals.of_login), clock)
+        self._issuer = Transport(
+            Api(CLOUD, self.endpoint or host, sign, credentials.secrets, api_errors.of_login), clock
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -51,7 +53,7 @@ class Session:
         url = self.endpoint or f"https://{service}.googleapis.com"
         if url not in self._transports:
             renew = None if self._credentials.kind == TOKEN else self._token.expire
-            api = Api(CLOUD, url, self._token.sign, self._credentials.secrets, refusals.of_reply, renew)
+            api = Api(CLOUD, url, self._token.sign, self._credentials.secrets, api_errors.of_reply, renew)
             self._transports[url] = Transport(api, self.clock)
         return self._transports[url]
 

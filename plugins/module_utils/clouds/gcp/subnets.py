@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...base.errors import invalid
 from .choices import Choices
-from .compute import Compute
+from .client import Compute
 from .names import Row, last, path_of
 
 _FIELDS = "network,ipCidrRange,purpose"

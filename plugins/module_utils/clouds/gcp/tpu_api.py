@@ -10,7 +10,7 @@ from ...base.errors import FleetError, Kind, Scope
 from ...driver import Operation
 from ...http import paging, replies
 from ...http.transport import RefusedError
-from . import refusals
+from . import api_errors
 from .names import CLOUD, Row
 from .operations import unreachable
 from .session import Session
@@ -23,7 +23,7 @@ def _url(path: str) -> str:
 def _named(body: Any) -> Row:
     if not body["name"].startswith("projects/") or body["name"].count("/") < 3:
         raise ValueError("expected a resource name")
-    return replies.section(body)
+    return replies.as_dict(body)
 
 
 class TpuApi:
@@ -82,7 +82,7 @@ class TpuApi:
             if not latest.get("done"):
                 latest = self.find(action, latest["name"]) or {"done": True}
             if latest.get("error"):
-                raise refusals.of_tpu_operation(action, replies.section(latest["error"]))
+                raise api_errors.of_tpu_operation(action, replies.as_dict(latest["error"]))
             return bool(latest.get("done"))
 
         return is_done

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 from ...base.errors import AbortError, FleetError, Kind
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...driver import Operation, Order
 from ...http import replies
 from ...http.transport import RefusedError
@@ -15,9 +15,9 @@ from ...model import skypilot
 from ...model.cluster import Resource, Unit
 from ...model.marks import Mark
 from ...spec.request import Request
-from . import disks, facts, names, refusals, units
+from . import api_errors, disks, facts, names, units
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
 from .machines import Shape, tpu_shape
 from .names import CLOUD, Row, last, place_of
 from .operations import in_turn
@@ -30,7 +30,7 @@ _ENDED = ("FAILED", "SUSPENDING", "SUSPENDED")
 
 
 def _state(queued: Row) -> Row:
-    return replies.section(queued.get("state"))
+    return replies.as_dict(queued.get("state"))
 
 
 class Tpus:
@@ -42,7 +42,7 @@ class Tpus:
         try:
             return self._api.rows(action, f"{self._api.root}/-/{kind}") if self._is_in_use else []
         except RefusedError as error:
-            if error.code == refusals.API_IS_OFF:
+            if error.code == api_errors.API_IS_OFF:
                 self._is_in_use = False
                 return []
             if error.status != HTTPStatus.FORBIDDEN:
@@ -58,7 +58,7 @@ class Tpus:
         return [
             units.of_tpu(row, mark, names.SKYPILOT_USER)
             for row in self._nodes()
-            if (mark := skypilot.mark_from_labels(row.get("labels"), replies.moment(row.get("createTime"))))
+            if (mark := skypilot.mark_from_labels(row.get("labels"), replies.as_timestamp(row.get("createTime"))))
         ]
 
     def _nodes(self) -> list[Row]:
@@ -80,7 +80,7 @@ class Tpus:
             raise FleetError(Kind.UNSUPPORTED, "the TPU API is off", next_step, cloud=CLOUD)
         zones = [last(row["name"]) for row in self._api.rows(action, self._api.root)]
         asked = [zone for zone in zones if any(place.contains(place_of(zone)) for place in request.places)]
-        return [shape for shapes in side_by_side(in_zone, asked or zones) for shape in shapes]
+        return [shape for shapes in map_or_raise(in_zone, asked or zones) for shape in shapes]
 
     def create(self, order: Order, os_login_user: str | None, patience: int) -> Operation | None:
         basis, name = Basis.of(order.offer), names.node_name(order.mark(order.ranks[0]))
@@ -128,8 +128,10 @@ class Tpus:
                 Kind.CONFLICT, f"could not {action}: somebody deleted its order", "Run again.", cloud=CLOUD
             )
         if state.get("state") in _ENDED:
-            cause = replies.section(replies.section(state.get("failedData")).get("error"))
-            error = refusals.of_tpu_operation(action, cause or {"code": 8, "message": f"its order is {state['state']}"})
+            cause = replies.as_dict(replies.as_dict(state.get("failedData")).get("error"))
+            error = api_errors.of_tpu_operation(
+                action, cause or {"code": 8, "message": f"its order is {state['state']}"}
+            )
             # An order has one try, so a passing fault ends it as surely as a full zone does.
             raise FleetError(Kind.CAPACITY, error.problem, cloud=CLOUD) if error.kind is Kind.UNAVAILABLE else error
         return state.get("state") == "ACTIVE"
@@ -137,10 +139,10 @@ class Tpus:
     def groups(self, cluster: str | None) -> list[Resource]:
         found = []
         for row in self._everywhere("list queued TPUs", "queuedResources"):
-            spec = next(iter(replies.sections(replies.section(row.get("tpu")).get("nodeSpec"))), {})
-            mark = names.node_mark(last(row["name"]), replies.section(spec.get("node")).get("labels"))
+            spec = next(iter(replies.as_dicts(replies.as_dict(row.get("tpu")).get("nodeSpec"))), {})
+            mark = names.node_mark(last(row["name"]), replies.as_dict(spec.get("node")).get("labels"))
             if mark and cluster in (None, mark.cluster):
-                place, made_at = place_of(row["name"].split("/")[3]), replies.moment(row.get("createTime"))
+                place, made_at = place_of(row["name"].split("/")[3]), replies.as_timestamp(row.get("createTime"))
                 is_waiting = _state(row).get("state") in _WAITING
                 found.append(
                     Resource(QUEUED_RESOURCE, row["name"], mark, place, created_at=made_at, is_waiting=is_waiting)

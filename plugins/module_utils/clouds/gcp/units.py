@@ -39,18 +39,18 @@ _TPU_STATES = {
 
 def _host(public: object, private: object, user: object, *, is_public: bool) -> Host:
     """A node that is to have a public address cannot be reached until it has."""
-    known = Host(public_ip=replies.words(public), private_ip=replies.words(private))
+    known = Host(public_ip=replies.as_text(public), private_ip=replies.as_text(private))
     address = known.public_ip or (None if is_public else known.private_ip)
-    return Host(address, _SSH_PORT, replies.words(user), known.public_ip, known.private_ip)
+    return Host(address, _SSH_PORT, replies.as_text(user), known.public_ip, known.private_ip)
 
 
 def _first(value: object) -> Row:
-    return next(iter(replies.sections(value)), {})
+    return next(iter(replies.as_dicts(value)), {})
 
 
 def _unit(cloud_id: str, mark: Mark, shape: Shape, row: Row, metadata: Row, details: Mapping[str, Any]) -> Unit:
     """What VMs and TPUs share."""
-    known, labels = facts.read(metadata), replies.section(row.get("labels"))
+    known, labels = facts.read(metadata), replies.as_dict(row.get("labels"))
     return Unit(
         cloud_id,
         mark,
@@ -58,7 +58,7 @@ def _unit(cloud_id: str, mark: Mark, shape: Shape, row: Row, metadata: Row, deta
         State.UNKNOWN,
         owner=_owner(known.get("owner"), labels.get(marks.OWNER_LABEL)),
         cluster_size=marks.read_size(labels.get(marks.SIZE_LABEL)),
-        image=replies.words(known.get("image")),
+        image=replies.as_text(known.get("image")),
         mounts=volumes.decode(metadata.get(facts.VOLUMES_KEY)),
         details={"facts": known, "labels": labels, **details},
     )
@@ -67,7 +67,7 @@ def _unit(cloud_id: str, mark: Mark, shape: Shape, row: Row, metadata: Row, deta
 def _owner(launched_by: object, label: object) -> str | None:
     """The facts have the name as it was written. The label differs from them once the cluster has been taken over."""
     is_unchanged = launched_by and label in (None, marks.owner_as_label(str(launched_by)))
-    return replies.words(launched_by if is_unchanged else label)
+    return replies.as_text(launched_by if is_unchanged else label)
 
 
 def _cost(known: Row, state: State, hosts: int) -> float | None:
@@ -76,20 +76,20 @@ def _cost(known: Row, state: State, hosts: int) -> float | None:
 
 
 def of_vm(row: Row, mark: Mark, user: str | None = None) -> Unit:
-    items = replies.sections(replies.section(row.get("metadata")).get("items"))
+    items = replies.as_dicts(replies.as_dict(row.get("metadata")).get("items"))
     metadata = {str(item.get("key")): item.get("value") for item in items}
-    known, scheduling = facts.read(metadata), replies.section(row.get("scheduling"))
+    known, scheduling = facts.read(metadata), replies.as_dict(row.get("scheduling"))
     nic, card, disks = (
         _first(row.get("networkInterfaces")),
         _first(row.get("guestAccelerators")),
-        replies.sections(row.get("disks")),
+        replies.as_dicts(row.get("disks")),
     )
     shape = Shape(
-        replies.words(last(row.get("machineType", ""))) or "unknown",
+        replies.as_text(last(row.get("machineType", ""))) or "unknown",
         row["scope"],
         replies.number(known.get("cpus")),
         replies.number(known.get("memory")),
-        replies.words(last(card.get("acceleratorType", "")) or known.get("gpu")),
+        replies.as_text(last(card.get("acceleratorType", "")) or known.get("gpu")),
         int(replies.number(card.get("acceleratorCount") or known.get("gpus")) or 0),
         has_arm_cpus=bool(known.get("arm")),
     )
@@ -103,7 +103,7 @@ def of_vm(row: Row, mark: Mark, user: str | None = None) -> Unit:
         "has_local_ssds": any(disk.get("type") == "SCRATCH" for disk in disks),
         "group": last(metadata["created-by"]) if "/instanceGroupManagers/" in str(metadata.get("created-by")) else None,
     }
-    status = replies.words(row.get("status"))
+    status = replies.as_text(row.get("status"))
     state, is_flex_start = (
         _VM_STATES.get(status or "", State.UNKNOWN),
         scheduling.get("provisioningModel") == "FLEX_START",
@@ -123,7 +123,7 @@ def of_vm(row: Row, mark: Mark, user: str | None = None) -> Unit:
             spot=scheduling.get("provisioningModel") == "SPOT" or bool(scheduling.get("preemptible"))
         ),
         hourly_cost=_cost(known, state, 1),
-        reason=replies.words(row.get("statusMessage")),
+        reason=replies.as_text(row.get("statusMessage")),
         # Stopping a VM clears its termination timestamp.
         self_destructs=is_enforced and state is not State.STOPPED,
         why_no_stop=NO_FLEX_START_STOP if is_flex_start else None,
@@ -145,20 +145,20 @@ def why_tpu_cannot_stop(hosts: int, is_spot: bool, is_queued: object) -> str | N
 
 
 def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
-    metadata, zone = replies.section(row.get("metadata")), row["name"].split("/")[3]
-    shape, known = tpu_shape(replies.words(row.get("acceleratorType")) or "unknown", zone), facts.read(metadata)
-    login, status = known.get("user") or user or facts.DEFAULT_USER, replies.words(row.get("state"))
-    is_public = bool(replies.section(row.get("networkConfig")).get("enableExternalIps"))
+    metadata, zone = replies.as_dict(row.get("metadata")), row["name"].split("/")[3]
+    shape, known = tpu_shape(replies.as_text(row.get("acceleratorType")) or "unknown", zone), facts.read(metadata)
+    login, status = known.get("user") or user or facts.DEFAULT_USER, replies.as_text(row.get("state"))
+    is_public = bool(replies.as_dict(row.get("networkConfig")).get("enableExternalIps"))
     hosts = [
         _host(
-            replies.section(one.get("accessConfig")).get("externalIp"), one.get("ipAddress"), login, is_public=is_public
+            replies.as_dict(one.get("accessConfig")).get("externalIp"), one.get("ipAddress"), login, is_public=is_public
         )
-        for one in replies.sections(row.get("networkEndpoints"))
+        for one in replies.as_dicts(row.get("networkEndpoints"))
     ]
     # A slice shows its hosts only while it has them, and holds their ranks all the time.
     hosts += [Host()] * ((shape.tpu_type.hosts if shape.tpu_type else 1) - len(hosts))
-    state, tier = _TPU_STATES.get(status or "", State.UNKNOWN), replies.section(row.get("schedulingConfig"))
-    is_spot, options = bool(tier.get("spot") or tier.get("preemptible")), replies.section(known.get("options"))
+    state, tier = _TPU_STATES.get(status or "", State.UNKNOWN), replies.as_dict(row.get("schedulingConfig"))
+    is_spot, options = bool(tier.get("spot") or tier.get("preemptible")), replies.as_dict(known.get("options"))
     details = {"path": row["name"], "is_tpu": True, "queued_resource": row.get("queuedResource")}
     details |= {"network": options.get("network"), "subnet": options.get("subnet")}
     return replace(
@@ -168,7 +168,7 @@ def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
         hosts=tuple(hosts),
         hardware=shape.hardware(spot=is_spot),
         hourly_cost=_cost(known, state, len(hosts)),
-        reason=replies.words(row.get("healthDescription")),
+        reason=replies.as_text(row.get("healthDescription")),
         is_whole_cluster=len(hosts) > 1,
         is_disposable=state is State.FAILED,
         why_no_stop=why_tpu_cannot_stop(len(hosts), is_spot, row.get("queuedResource")),

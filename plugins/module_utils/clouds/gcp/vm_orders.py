@@ -9,9 +9,9 @@ from ...base.clock import iso_time
 from ...driver import Order
 from . import disk_types, disks, fabric, facts, names
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
+from .limits import FLEX_START_SECONDS
 from .machines import ATTACHABLE
-from .objections import FLEX_START_SECONDS
 
 Json = dict[str, Any]
 

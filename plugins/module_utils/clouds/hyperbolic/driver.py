@@ -16,7 +16,7 @@ from ...model import marks
 from ...model.cluster import Offer, Place, Unit
 from ...spec import ssh_keys
 from ...spec.request import Request
-from .wire import CLOUD, read_offers, read_page, read_refusal
+from .wire import CLOUD, read_api_error, read_offers, read_page
 
 MAX_LABEL = 40
 MAX_CUSTOM_PORTS = 20
@@ -38,14 +38,14 @@ class Hyperbolic(Driver):
     )
 
     def __init__(self, url: str, api_key: str, clock: Clock) -> None:
-        api = Api(CLOUD, url, with_header("Authorization", f"Bearer {api_key}"), (api_key,), read_refusal)
+        api = Api(CLOUD, url, with_header("Authorization", f"Bearer {api_key}"), (api_key,), read_api_error)
         self.fingerprint = api.fingerprint
         self._http = Transport(api, clock)
         self._key_ids: dict[ssh_keys.PublicKey | None, int] = {}
 
     def identities(self) -> tuple[str, ...]:
         def read(me: Any) -> tuple[str, ...]:
-            return tuple(filter(None, map(replies.words, (replies.identifier(me["id"]), me.get("email")))))
+            return tuple(filter(None, map(replies.as_text, (replies.identifier(me["id"]), me.get("email")))))
 
         return self._http.get("read the account", "/v2/users/me", read)
 
@@ -59,7 +59,7 @@ class Hyperbolic(Driver):
     def offers(self, request: Request) -> list[Offer]:
         return self._http.get("read offers", "/v2/on-demand/rental-options", read_offers)
 
-    def objection(self, request: Request, offer: Offer) -> str | None:
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
         option = offer.details
         if request.ports and not option["takes_ports"]:
             return "ports can be opened only on virtual machines, in some regions"

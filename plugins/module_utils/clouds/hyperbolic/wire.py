@@ -1,4 +1,4 @@
-"""Hyperbolic's replies, turned into the engine's model."""
+"""Hyperbolic's replies, turned into the reconciler's model."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 from ...base import values
 from ...base.errors import Kind, Scope
 from ...http import paging, replies
-from ...http.transport import Refusal, usual_kind
+from ...http.transport import ApiError, usual_kind
 from ...model import marks
 from ...model.cluster import Hardware, Host, Offer, Place, State, Unit
 from ...model.gpus import parse_gpu
@@ -48,23 +48,23 @@ def read_page(number: int, body: Mapping[str, Any]) -> paging.Page[Unit | None]:
 
 def _unit(row: Mapping[str, Any]) -> Unit | None:
     mark = marks.unpack(row.get("label"), with_rank=False)
-    status = replies.words(row.get("status"))
+    status = replies.as_text(row.get("status"))
     if mark is None or status == "Terminated":
         return None
     state = STATES.get(status or "", State.UNKNOWN)
-    cents = replies.number(replies.section(row.get("currentTerm")).get("costPerHour"))
+    cents = replies.number(replies.as_dict(row.get("currentTerm")).get("costPerHour"))
     exposed = row.get("exposedPorts")
     return Unit(
         replies.identifier(row["rentalId"]),
         mark,
-        Place(CLOUD, replies.words(row.get("region"))),
+        Place(CLOUD, replies.as_text(row.get("region"))),
         state,
         cloud_state=status,
         hosts=tuple(_host(row, index) for index in range(_node_count(row))),
         hardware=_hardware(row, row.get("rentalType")),
         hourly_cost=None if cents is None else cents / 100,
-        reason=replies.words(row.get("terminationReason")),
-        owner=replies.words(replies.section(row.get("createdBy")).get("email")),
+        reason=replies.as_text(row.get("terminationReason")),
+        owner=replies.as_text(replies.as_dict(row.get("createdBy")).get("email")),
         open_ports=values.ports([port for port in exposed if replies.port(port)] if isinstance(exposed, list) else []),
         is_whole_cluster=True,
         is_disposable=state is State.FAILED and not row.get("startedAt"),
@@ -74,33 +74,33 @@ def _unit(row: Mapping[str, Any]) -> Unit | None:
 def _node_count(row: Mapping[str, Any]) -> int:
     """The per-node arrays can be empty until the rental runs."""
     by_gpus = math.ceil((replies.number(row.get("gpuCount")) or 0) / GPUS_PER_NODE)
-    listed = max(len(replies.sections(row.get(name))) for name in ("nodes", "sshEndpoints"))
+    listed = max(len(replies.as_dicts(row.get(name))) for name in ("nodes", "sshEndpoints"))
     return min(MAX_COUNT, max(1, by_gpus, listed))
 
 
 def _host(row: Mapping[str, Any], index: int) -> Host:
     def of_node(name: str) -> Mapping[str, Any]:
-        entries = replies.sections(row.get(name))
+        entries = replies.as_dicts(row.get(name))
         return entries[index] if index < len(entries) else {}
 
     ssh, interface = of_node("sshEndpoints"), of_node("networkInterfaces")
     port = replies.port(ssh.get("port"))
-    mappings = replies.sections(row.get("portMappings"))
+    mappings = replies.as_dicts(row.get("portMappings"))
     inside = next((one.get("internalPort") for one in mappings if one.get("externalPort") == port), None)
     private_ip = interface.get("privateIp") or of_node("instances").get("internalIp")
     return Host(ssh.get("host"), port, ssh.get("user"), interface.get("publicIp"), private_ip, replies.port(inside))
 
 
 def _hardware(row: Mapping[str, Any], machine_type: object) -> Hardware | None:
-    gpu_type, total = replies.words(row.get("gpuType")), replies.number(row.get("gpuCount"))
+    gpu_type, total = replies.as_text(row.get("gpuType")), replies.number(row.get("gpuCount"))
     if not gpu_type or not total or not isinstance(machine_type, str):
         return None
     gpus = total / _node_count(row)
-    node = next(iter(replies.sections(row.get("nodes"))), {})
-    fabric = replies.words(row.get("connectionType")) or "ethernet"
+    node = next(iter(replies.as_dicts(row.get("nodes"))), {})
+    fabric = replies.as_text(row.get("connectionType")) or "ethernet"
     return Hardware(
         f"{MACHINE_TYPES.get(machine_type, 'other')}.{gpu_type}.{gpus:g}.{fabric}",
-        parse_gpu(f"{gpu_type} {replies.words(row.get('gpuFormFactor')) or ''}"),
+        parse_gpu(f"{gpu_type} {replies.as_text(row.get('gpuFormFactor')) or ''}"),
         gpus,
         cpus=replies.number(node.get("vcpuCount", node.get("cpuCount"))),
         memory=replies.number(node.get("ramGb")),
@@ -132,7 +132,7 @@ def _offer(row: Mapping[str, Any], hardware: Hardware) -> Offer:
         "takes_ports": bool(row.get("supportsCustomPorts")),
         "takes_several_keys": bool(row.get("supportsMultipleSshKeys")),
     }
-    place = Place(CLOUD, replies.words(row["region"]))
+    place = Place(CLOUD, replies.as_text(row["region"]))
     return Offer(place, hardware, None if cents is None else cents / 100 / nodes, nodes, details)
 
 
@@ -149,14 +149,14 @@ def _worst_of(one: Offer, other: Offer) -> Offer:
     return replace(one, hardware=hardware, hourly_cost=cost)
 
 
-def read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
-    error = replies.section(body.get("error")) or body
-    issues = [str(issue.get("message")) for issue in replies.sections(error.get("issues"))]
+def read_api_error(status: int, body: Mapping[str, Any]) -> ApiError:
+    error = replies.as_dict(body.get("error")) or body
+    issues = [str(issue.get("message")) for issue in replies.as_dicts(error.get("issues"))]
     message = "; ".join([str(error.get("message") or error.get("code") or "no reason given"), *issues])
     # Routes differ in where they put the code: at the top, nested, or in the message.
     text = json.dumps(body)
     code = next((code for code in ERROR_CODES if code in text), None)
     if code is None:
-        return Refusal(usual_kind(status), message)
+        return ApiError(usual_kind(status), message)
     kind, scope = ERROR_CODES[code]
-    return Refusal(kind, message if code in message else f"{message.rstrip('.')} [{code}]", scope, code=code)
+    return ApiError(kind, message if code in message else f"{message.rstrip('.')} [{code}]", scope, code=code)

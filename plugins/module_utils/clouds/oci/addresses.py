@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...http.transport import RefusedError
+from .api_errors import is_hidden
 from .client import Client, Row, at
 from .notes import notes_of
-from .refusals import is_hidden
 
 # Up to this many VNICs, reading each takes no more requests than the join.
 FEW = 2
@@ -35,7 +35,7 @@ def read_addresses(client: Client, region: str, instances: Sequence[Row]) -> dic
     single = [rows[0] for rows in attachments.values() if len(rows) == 1]
     found = _join(client, region, single, by_id) if len(single) > FEW else {}
     rest = [row for instance_id, rows in attachments.items() if instance_id not in found for row in rows]
-    vnics = side_by_side(lambda row: client.find(region, "a VNIC", at("vnics", row["vnicId"])), rest)
+    vnics = map_or_raise(lambda row: client.find(region, "a VNIC", at("vnics", row["vnicId"])), rest)
     for row, vnic in zip(rest, vnics, strict=True):
         if vnic and vnic.get("isPrimary") is not False:
             found[row["instanceId"]] = Addresses(vnic.get("privateIp"), vnic.get("publicIp"))
@@ -60,7 +60,7 @@ def _join(client: Client, region: str, attachments: list[Row], instances: Mappin
         return {row.get("assignedEntityId"): row["ipAddress"] for row in rows if row.get("ipAddress")}
 
     subnets = sorted({str(row.get("subnetId")) for row in attachments})
-    pages = side_by_side(lambda subnet: listed("private addresses", "/privateIps", {"subnetId": subnet}), subnets)
+    pages = map_or_raise(lambda subnet: listed("private addresses", "/privateIps", {"subnetId": subnet}), subnets)
     private = {row.get("vnicId"): row for rows in pages for row in rows if row.get("isPrimary")}
     own = {row["instanceId"]: private[row["vnicId"]] for row in attachments if row["vnicId"] in private}
 
@@ -74,7 +74,7 @@ def _join(client: Client, region: str, attachments: list[Row], instances: Mappin
         if notes[one].is_public is not False
     }
     public: dict[object, str] = {}
-    for addresses in side_by_side(lambda where: public_ips(*where), set(wanted.values())):
+    for addresses in map_or_raise(lambda where: public_ips(*where), set(wanted.values())):
         public |= addresses
     for compartment in {where[0] for private_id, where in wanted.items() if private_id not in public}:
         public |= public_ips(compartment, None)

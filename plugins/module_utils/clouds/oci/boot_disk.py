@@ -29,7 +29,7 @@ def vpus(tier: str | None, hardware: Hardware) -> int:
     return useful_vpus(hardware) if tier == "best" else VPUS[tier or "low"]
 
 
-def objection(request: Request, image_size: int) -> str | None:
+def unsupported_reason(request: Request, image_size: int) -> str | None:
     least = max(SMALLEST, image_size)
     return None if least <= size(request, image_size) <= LARGEST else f"disk_size must be from {least} to {LARGEST} GB"
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...base.errors import printable
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...http import replies
 from ...model.cluster import Hardware
 from .client import Client, Row, at
@@ -55,7 +55,7 @@ def look_up(client: Client, region: str, asked: str | None, machines: Sequence[H
     if not asked or system:
         chosen = (_SYSTEMS[system[1]], [system[2]]) if system else None
         return dict(
-            zip(shapes, side_by_side(lambda one: _platform(client, region, one, chosen), machines), strict=True)
+            zip(shapes, map_or_raise(lambda one: _platform(client, region, one, chosen), machines), strict=True)
         )
     if not shapes:
         return {}

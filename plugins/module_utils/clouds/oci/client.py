@@ -11,12 +11,12 @@ from urllib.parse import quote
 
 from ...base import values
 from ...base.errors import FleetError, Kind, OutcomeUnknownError, printable
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...http import paging, replies
 from ...http.transport import Headers, RefusedError, Transport
 from ...spec import settings
+from .api_errors import CLOUD, is_hidden
 from .endpoints import Endpoints, region_name
-from .refusals import CLOUD, is_hidden
 from .signing import Principal
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Client:
 
     def everywhere(self, read: Callable[[str], Iterable[T]]) -> list[T]:
         self.compartment()
-        return [item for items in side_by_side(lambda region: list(read(region)), self.regions()) for item in items]
+        return [item for items in map_or_raise(lambda region: list(read(region)), self.regions()) for item in items]
 
     def rows(
         self, region: str, what: str, path: str, query: Row | None = None, *, key: str = "id", service: str = "iaas"

@@ -8,9 +8,9 @@ from ...http import replies
 from ...model.cluster import Image, Place, State, Unit
 from ...model.marks import Mark
 from . import tags
+from .api_errors import CLOUD
 from .boot_images import size_in_gb
 from .client import Client, at, is_gone
-from .refusals import CLOUD
 
 STATES = {
     "AVAILABLE": State.RUNNING,
@@ -24,7 +24,7 @@ STATES = {
 def list_images(client: Client, region: str, name: str | None) -> list[Image]:
     return [
         Image(
-            replies.words(row.get("displayName")) or row["id"],
+            replies.as_text(row.get("displayName")) or row["id"],
             row["id"],
             row["id"],
             Place(CLOUD, region),

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ...base.clock import Clock
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...driver import Capabilities, Driver, Order, Ports, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.transport import RefusedError
@@ -17,13 +17,13 @@ from ...model.cluster import Image, Offer, Place, Resource, Unit
 from ...model.volumes import DISK_TIERS
 from ...spec.request import Request
 from . import custom_images, existing, names, offers, shapes, tags
+from .api_errors import CLOUD, is_hidden
 from .client import Client, Row, at, is_gone
 from .credentials import INSTANCE_PRINCIPAL, Credentials
 from .endpoints import Endpoints
 from .instance_principal import InstancePrincipal
 from .instances import NO_SPOT_STOP, Instances
 from .launch import COMPUTE_CLUSTER, PATHS, Launch
-from .refusals import CLOUD, is_hidden
 from .security_group import GroupRules
 from .signing import Principal, User
 
@@ -74,7 +74,7 @@ class Oci(Driver):
 
     def skypilot_units(self) -> list[Unit]:
         def mark_of(row: Row) -> marks.Mark | None:
-            created_at = replies.moment(row.get("timeCreated"))
+            created_at = replies.as_timestamp(row.get("timeCreated"))
             return None if tags.mark_of(row) else skypilot.mark_from_labels(tags.tags_of(row), created_at)
 
         return self._instances.units(mark_of)
@@ -82,8 +82,8 @@ class Oci(Driver):
     def offers(self, request: Request) -> list[Offer]:
         return offers.Catalogue(self._client, self._params, request, self.warnings.append).offers()
 
-    def objection(self, request: Request, offer: Offer) -> str | None:
-        return offers.objection(request, offer)
+    def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
+        return offers.unsupported_reason(request, offer)
 
     def why_no_stop(self, offer: Offer) -> str | None:
         return NO_SPOT_STOP if offer.hardware.spot else None
@@ -117,7 +117,7 @@ class Oci(Driver):
         behind = [unit for unit in units if existing.lacks_tags(request, unit) and not unit.why_no_redate]
 
         def retag() -> None:
-            side_by_side(lambda unit: self._instances.retag(unit, tags.asked_for(request)), behind)
+            map_or_raise(lambda unit: self._instances.retag(unit, tags.asked_for(request)), behind)
 
         return [Step(f"set the labels of {len(behind)} node(s)", retag)] if behind else []
 
@@ -151,7 +151,7 @@ class Oci(Driver):
         kinds = [*PATHS] if cluster else [*PATHS, IMAGE]
         self._client.compartment()
         reads = [(kind, region) for kind in kinds for region in self._client.regions()]
-        found = side_by_side(lambda read: self._resources(*read), reads)
+        found = map_or_raise(lambda read: self._resources(*read), reads)
         return [resource for some in found for resource in some if cluster in (None, resource.mark.cluster)]
 
     def _resources(self, kind: str, region: str) -> list[Resource]:
@@ -173,7 +173,7 @@ class Oci(Driver):
                 row["id"],
                 mark,
                 shapes.place_of(region, row.get("availabilityDomain")),
-                created_at=replies.moment(row.get("timeCreated")),
+                created_at=replies.as_timestamp(row.get("timeCreated")),
             )
             for row in rows
             if not is_gone(row) and (mark := tags.mark_of(row))

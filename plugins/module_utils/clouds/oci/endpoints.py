@@ -11,7 +11,7 @@ from ...base.clock import Clock
 from ...base.errors import invalid, printable
 from ...http.transport import Api, Transport
 from ...spec import settings
-from .refusals import CLOUD, read_refusal
+from .api_errors import CLOUD, read_api_error
 
 if TYPE_CHECKING:
     from requests import PreparedRequest
@@ -68,5 +68,5 @@ class Endpoints:
         self, service: str, region: str | None, sign: Sign, secrets: tuple[str, ...] = (), **more: Any
     ) -> Transport:
         url = self.url(service, region)
-        api = Api(CLOUD, url, sign, secrets, read_refusal, None, "opc-request-id", ca_bundle=self._bundle)
+        api = Api(CLOUD, url, sign, secrets, read_api_error, None, "opc-request-id", ca_bundle=self._bundle)
         return Transport(replace(api, **more), self._clock)

@@ -50,7 +50,9 @@ def mismatch(request: Request, unit: Unit, params: Mapping[str, Any]) -> str | N
     if lacks_tags(request, unit):
         if unit.why_no_redate:
             return f"labels and owner cannot change: {unit.why_no_redate}"
-        if problem := tags.objection(tags.asked_for(request)) or tags.objection(_retagged(request, unit)):
+        if problem := tags.unsupported_reason(tags.asked_for(request)) or tags.unsupported_reason(
+            _retagged(request, unit)
+        ):
             return problem
     return boot_disk.mismatch(request, notes, unit.hardware)
 

@@ -16,9 +16,9 @@ from ...driver import Login
 from ...http import replies
 from ...http.tokens import RENEWAL_MARGIN_SECONDS
 from ...http.transport import with_header
+from .api_errors import CLOUD
 from .credentials import Credentials
 from .endpoints import Endpoints, region_name
-from .refusals import CLOUD
 from .signing import Principal, Signer, load_key, token_expiry
 
 if TYPE_CHECKING:

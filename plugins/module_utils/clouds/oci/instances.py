@@ -13,10 +13,10 @@ from ...model import marks
 from ...model.cluster import Host, State, Unit
 from . import names, shapes, tags
 from .addresses import Addresses, read_addresses
+from .api_errors import CLOUD, read_api_error
 from .boot_images import login_user
 from .client import Client, Row, at, is_gone
 from .notes import notes_of
-from .refusals import CLOUD, read_refusal
 
 SSH_PORT = 22
 MAX_RETAG_TRIES = 3
@@ -64,10 +64,10 @@ class Instances:
         return not is_known and row.get("lifecycleState") not in ("PROVISIONING", "TERMINATING")
 
     def _unit(self, region: str, row: Row, mark: marks.Mark) -> Unit:
-        status, notes = replies.words(row.get("lifecycleState")), notes_of(row)
+        status, notes = replies.as_text(row.get("lifecycleState")), notes_of(row)
         state, spot = STATES.get(status or "", State.UNKNOWN), bool(row.get("preemptibleInstanceConfig"))
-        addresses, shape = self._addresses.get(row["id"], Addresses()), replies.words(row.get("shape"))
-        image = replies.words(replies.section(row.get("sourceDetails")).get("imageId") or row.get("imageId"))
+        addresses, shape = self._addresses.get(row["id"], Addresses()), replies.as_text(row.get("shape"))
+        image = replies.as_text(replies.as_dict(row.get("sourceDetails")).get("imageId") or row.get("imageId"))
         # A node that should have a public address is not reached through its private one.
         ssh_host = addresses.public if notes.is_public else addresses.public or addresses.private
         user = notes.user or self._user_of(region, image)
@@ -78,9 +78,9 @@ class Instances:
             state,
             cloud_state=status,
             hosts=(Host(ssh_host, SSH_PORT, user, addresses.public, addresses.private),),
-            hardware=shapes.hardware(shape, replies.section(row.get("shapeConfig")), spot=spot) if shape else None,
+            hardware=shapes.hardware(shape, replies.as_dict(row.get("shapeConfig")), spot=spot) if shape else None,
             hourly_cost=0 if state is State.STOPPED and notes.bills_stopped is False else notes.price,
-            owner=replies.words(tags.tags_of(row).get(marks.OWNER_LABEL)),
+            owner=replies.as_text(tags.tags_of(row).get(marks.OWNER_LABEL)),
             image=image,
             cluster_size=names.size_in(row.get("displayName"), mark),
             why_no_stop=NO_SPOT_STOP if spot else None,
@@ -96,7 +96,7 @@ class Instances:
         return self._client.remember(("user", image_id), read)
 
     def watch_launch(self, region: str, instance_id: str, work_request: str | None) -> Operation:
-        """OCI can accept a launch and then terminate it. This goes by the engine's listings, and asks only then."""
+        """OCI can accept a launch and then terminate it. This goes by the reconciler's listings, and asks only then."""
 
         def has_ended() -> bool:
             if instance_id in self._terminated:
@@ -116,12 +116,12 @@ class Instances:
         try:
             errors = self._client.rows(region, "errors", at("workRequests", work_request, "errors"), key="message")
         except FleetError:
-            return  # The engine sees for itself that the node is gone.
+            return  # The reconciler sees for itself that the node is gone.
         self.unexplained.discard(instance_id)
         if errors:
-            cause = read_refusal(500, errors[0])
+            cause = read_api_error(500, errors[0])
             kind = Kind.QUOTA if cause.kind is Kind.QUOTA else Kind.CAPACITY
-            problem = f"a node was terminated while starting: {replies.words(cause.message)}"
+            problem = f"a node was terminated while starting: {replies.as_text(cause.message)}"
             raise FleetError(kind, problem, cause.next_step or "Try later.", cloud=CLOUD, scope=Scope.ZONE)
 
     def terminate(self, unit: Unit) -> None:
@@ -163,7 +163,7 @@ class Instances:
 
 @contextlib.contextmanager
 def _busy_is_passing() -> Iterator[None]:
-    """An instance that is between two states refuses writes for a while, and the engine should keep trying."""
+    """An instance that is between two states refuses writes for a while, and the reconciler should keep trying."""
     try:
         yield
     except RefusedError as error:

@@ -12,12 +12,12 @@ from ...base.errors import FleetError, Kind
 from ...driver import Order, Step
 from ...model.cluster import Unit
 from . import boot_disk, boot_images, names, notes, tags
+from .api_errors import CLOUD
 from .client import Client, Row
 from .network import SharedNetwork, is_shared
 from .notes import Notes
 from .offers import terms_of
 from .parts import Part
-from .refusals import CLOUD
 from .security_group import GroupRules
 
 SECURITY_GROUP, COMPUTE_CLUSTER = "security group", "compute cluster"

@@ -68,7 +68,7 @@ class SharedNetwork:
 
     def _routes(self) -> tuple[list[Row], Row]:
         table, unchanged = self._client.get(self._region, "the route table", self._route_table)
-        return replies.sections(table.get("routeRules")), unchanged
+        return replies.as_dicts(table.get("routeRules")), unchanged
 
     def _add_route(self) -> None:
         rules, unchanged = self._routes()

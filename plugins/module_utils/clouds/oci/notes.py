@@ -35,10 +35,10 @@ class Notes:
 
 def notes_of(instance: Row) -> Notes:
     try:
-        stored = replies.section(json.loads(replies.section(instance.get("metadata"))[KEY]))
+        stored = replies.as_dict(json.loads(replies.as_dict(instance.get("metadata"))[KEY]))
     except (KeyError, TypeError, ValueError, RecursionError):
         return Notes()
-    fields: dict[str, Any] = {name: replies.words(stored.get(name)) for name in asdict(Notes())}
+    fields: dict[str, Any] = {name: replies.as_text(stored.get(name)) for name in asdict(Notes())}
     fields |= {name: replies.number(stored.get(name)) for name in ("price", "disk_size", "disk_vpus")}
     fields |= {name: bool(stored[name]) for name in ("bills_stopped", "is_public") if name in stored}
     return Notes(**fields)

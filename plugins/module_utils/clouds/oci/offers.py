@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...base.errors import FleetError, Kind, combined
-from ...base.parallel import in_parallel, side_by_side
+from ...base.parallel import map_keeping_errors, map_or_raise
 from ...http import replies
 from ...model.cluster import Hardware, Offer, Place
 from ...spec import settings
 from ...spec.request import Request
 from . import boot_disk, boot_images, rules, shapes, stock, tags
+from .api_errors import CLOUD
 from .boot_images import BootImage
 from .client import Client, Row, at, listed_option
 from .prices import PriceList, read_prices
-from .refusals import CLOUD
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,15 @@ def terms_of(offer: Offer) -> Terms:
     return terms
 
 
-def objection(request: Request, offer: Offer) -> str | None:
+def unsupported_reason(request: Request, offer: Offer) -> str | None:
     terms = terms_of(offer)
     if request.network_tier == "best" and not replies.number(terms.shape.get("rdmaPorts")):
         return "network_tier best needs a bare-metal shape with RDMA ports, which the matching offers lack"
     return (
         terms.obstacle
-        or boot_disk.objection(request, terms.image.size if terms.image else 0)
-        or tags.objection(tags.asked_for(request))
-        or rules.objection(rules.wanted_rules(request))
+        or boot_disk.unsupported_reason(request, terms.image.size if terms.image else 0)
+        or tags.unsupported_reason(tags.asked_for(request))
+        or rules.unsupported_reason(rules.wanted_rules(request))
     )
 
 
@@ -71,7 +71,7 @@ class Catalogue:
             raise FleetError(Kind.INVALID, problem, "Subscribe to the region in the console.")
         client.compartment()
         prices = client.remember("prices", lambda: read_prices(client.endpoints, self._warn))
-        results = in_parallel(lambda region: self._in_region(region, prices), regions)
+        results = map_keeping_errors(lambda region: self._in_region(region, prices), regions)
         errors = [result for result in results if isinstance(result, FleetError)]
         offers = [offer for result in results if not isinstance(result, FleetError) for offer in result]
         if errors and not offers:
@@ -85,7 +85,7 @@ class Catalogue:
         return not asked or any(one.contains(place) for one in asked)
 
     def _in_region(self, region: str, prices: PriceList) -> list[Offer]:
-        listed = side_by_side(lambda domain: self._in_domain(region, domain, prices), self._domains(region))
+        listed = map_or_raise(lambda domain: self._in_domain(region, domain, prices), self._domains(region))
         offers = [offer for some in listed for offer in some]
         wanted = {offer.hardware.instance_type: offer.hardware for offer in offers if self._is_wanted(offer.hardware)}
         if not wanted:
@@ -136,7 +136,7 @@ class Catalogue:
         return [replace(offer, available=free.get(offer.hardware.instance_type)) for offer in offers]
 
     def _is_wanted(self, hardware: Hardware) -> bool:
-        """Whether the engine could choose it. Nothing is looked up for the rest."""
+        """Whether the reconciler could choose it. Nothing is looked up for the rest."""
         request = self._request
         if request.instance_type:
             return request.instance_type.lower() == hardware.instance_type.lower()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...base.errors import FleetError
-from ...base.parallel import side_by_side
+from ...base.parallel import map_or_raise
 from ...http import replies
 from .client import Row
 from .endpoints import Endpoints
@@ -82,7 +82,7 @@ def read_prices(endpoints: Endpoints, warn: Callable[[str], None]) -> PriceList:
             warn(f"oci: {'all' if service == 'prices' else 'some'} prices are unknown: {error.problem}.")
             return {}
 
-    return PriceList(*side_by_side(fetch, ("prices", "estimator")))
+    return PriceList(*map_or_raise(fetch, ("prices", "estimator")))
 
 
 def _rates(body: Any) -> dict[str, float]:
@@ -90,8 +90,8 @@ def _rates(body: Any) -> dict[str, float]:
     for product in replies.rows(body["items"]):
         prices = [
             replies.number(price.get("value"))
-            for currency in replies.sections(product.get("currencyCodeLocalizations"))
-            for price in replies.sections(currency.get("prices"))
+            for currency in replies.as_dicts(product.get("currencyCodeLocalizations"))
+            for price in replies.as_dicts(currency.get("prices"))
             if currency.get("currencyCode") == "USD" and price.get("model") == "PAY_AS_YOU_GO"
         ]
         # A part may have a free band besides its rate.
@@ -102,13 +102,13 @@ def _rates(body: Any) -> dict[str, float]:
 
 def _entries(body: Any) -> dict[str, _Entry]:
     def part(product: Row) -> _Part:
-        kind = str(replies.section(product.get("type")).get("value"))
+        kind = str(replies.as_dict(product.get("type")).get("value"))
         return _Part(kind, str(product.get("partNumber")), replies.number(product.get("qty")))
 
     # A name may carry a remark, as in "BM.GPU.GB200.4 (NVL72)".
     return {
         str(item.get("name")).partition(" ")[0]: _Entry(
-            tuple(map(part, replies.sections(item.get("products")))), bool(item.get("allowPreemptible"))
+            tuple(map(part, replies.as_dicts(item.get("products")))), bool(item.get("allowPreemptible"))
         )
         for item in replies.rows(body["items"])
     }

@@ -52,7 +52,7 @@ def read_rule(row: Row) -> Rule | None:
         return None
     protocol, is_outbound = str(row.get("protocol")), row.get("direction") == "EGRESS"
     side = "destination" if is_outbound else "source"
-    span = replies.section(replies.section(row.get(_PORT_OPTIONS.get(protocol, ""))).get("destinationPortRange"))
+    span = replies.as_dict(replies.as_dict(row.get(_PORT_OPTIONS.get(protocol, ""))).get("destinationPortRange"))
     first, last = replies.port(span.get("min")), replies.port(span.get("max"))
     cidr = None if row.get(f"{side}Type") == "NETWORK_SECURITY_GROUP" else str(row.get(side))
     return Rule(row["description"], protocol, cidr, PortRange(first, last) if first and last else None, is_outbound)
@@ -81,7 +81,7 @@ def wanted_rules(request: Request, present: Iterable[Rule] = ()) -> list[Rule]:
     ]
 
 
-def objection(rules: Sequence[Rule]) -> str | None:
+def unsupported_reason(rules: Sequence[Rule]) -> str | None:
     if len(rules) <= MAX_RULES:
         return None
     return f"ports, allowed_cidrs and ssh_cidrs need {len(rules)} rules, and a security group holds {MAX_RULES}"

@@ -9,8 +9,8 @@ from ...driver import Step
 from ...http.transport import RefusedError
 from ...spec.request import Request
 from . import rules
+from .api_errors import CLOUD
 from .client import Client, Row, at
-from .refusals import CLOUD
 from .rules import Rule
 
 RULES_TO_A_CALL = 25
@@ -27,7 +27,7 @@ class GroupRules:
         """A new cluster keeps none of the settings in a group that an earlier one of its name left behind."""
         present = self._read() if self._group_id() else {}
         wanted = rules.wanted_rules(request, filter(None, present.values()) if keeps_settings else ())
-        if problem := rules.objection(wanted):
+        if problem := rules.unsupported_reason(wanted):
             raise FleetError(Kind.UNSUPPORTED, problem, "Use fewer, wider ranges.", cloud=CLOUD)
         if not (_missing(wanted, present) or _surplus(wanted, present)):
             return []

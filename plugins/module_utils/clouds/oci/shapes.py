@@ -10,8 +10,8 @@ from ...http import replies
 from ...model.cluster import Hardware, Place
 from ...model.gpus import parse_gpu
 from ...spec.request import Request
+from .api_errors import CLOUD
 from .client import Row
-from .refusals import CLOUD
 
 _ARM = re.compile(r"\.Standard\.A[0-9]|\.GPU\.GB[0-9]")
 # Elsewhere, on the Arm families A2 and A4 too, an OCPU is two vCPUs.
@@ -52,7 +52,7 @@ def flexible_size(shape: Row, request: Request) -> dict[str, float]:
     """The smallest shapeConfig that gives what is asked, or else the nearest that the shape allows."""
 
     def limit(section: str, name: str, otherwise: float) -> float:
-        return replies.number(replies.section(shape.get(section)).get(name)) or otherwise
+        return replies.number(replies.as_dict(shape.get(section)).get(name)) or otherwise
 
     cpus, memory = request.cpus, request.memory
     most_per_ocpu = limit("memoryOptions", "maxPerOcpuInGBs", 64)

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...base.errors import FleetError
 from ...http import replies
+from .api_errors import is_hidden
 from .client import Client, Row, at
-from .refusals import is_hidden
 
 SHAPES_TO_A_REPORT = 10
 
@@ -73,10 +73,10 @@ def read_reservations(client: Client, region: str, wanted: Sequence[str]) -> lis
             row["id"],
             str(row.get("availabilityDomain")),
             str(config.get("instanceShape")),
-            replies.section(config.get("instanceShapeConfig")),
+            replies.as_dict(config.get("instanceShapeConfig")),
             int((replies.number(config.get("reservedCount")) or 0) - (replies.number(config.get("usedCount")) or 0)),
         )
         for row in found
         if row and row.get("lifecycleState") in ("ACTIVE", "UPDATING")
-        for config in replies.sections(row.get("instanceReservationConfigs"))
+        for config in replies.as_dicts(row.get("instanceReservationConfigs"))
     ]

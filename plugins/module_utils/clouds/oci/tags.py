@@ -18,7 +18,7 @@ _KEY = re.compile(r"[!-\-/-~]{1,100}")
 
 
 def tags_of(row: Row) -> dict[str, str]:
-    return {key: value for key, value in replies.section(row.get("freeformTags")).items() if isinstance(value, str)}
+    return {key: value for key, value in replies.as_dict(row.get("freeformTags")).items() if isinstance(value, str)}
 
 
 def mark_of(row: Row) -> marks.Mark | None:
@@ -35,7 +35,7 @@ def merged(tags: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str
     return {key: value for key, value in tags.items() if key.lower() not in changed} | dict(changes)
 
 
-def objection(tags: Mapping[str, str]) -> str | None:
+def unsupported_reason(tags: Mapping[str, str]) -> str | None:
     """`tags` may hold the mark or not."""
     own = {key: value for key, value in tags.items() if key not in marks.Mark("", "").labels()}
     if len(own) + MARK_TAGS > MAX_TAGS:

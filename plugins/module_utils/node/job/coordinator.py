@@ -20,7 +20,7 @@ from .store import Json, verdict
 
 LAST_LINES, LAST_LINE_LENGTH = 20, 500
 # After the grace for stopping, how much longer a rank has to say that it has stopped.
-FAREWELL_SECONDS = 30
+STOP_REPORT_SECONDS = 30
 
 
 class Coordinator:
@@ -127,7 +127,7 @@ class Coordinator:
         """The first cause holds: the other ranks fail only because of it."""
         if self.verdict is None:
             self.verdict = outcome
-            self._deadline = time.monotonic() + self._plan["stop_grace"] + FAREWELL_SECONDS
+            self._deadline = time.monotonic() + self._plan["stop_grace"] + STOP_REPORT_SECONDS
             for link in self._ranks:
                 link.send(verdict=outcome)
 

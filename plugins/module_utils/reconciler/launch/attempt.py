@@ -11,10 +11,10 @@ from ...base.errors import AbortError, FleetError, Kind, Scope
 from ...driver import Driver, Order
 from ...model.cluster import Resource, State, Unit, hourly_cost, live
 from .. import changes, resources, view
+from ..all_clouds import read_all_clouds
 from ..deletion.guard import KeepError
 from ..deletion.reasons import LaunchFailed
 from ..run import Waiter, name_nodes
-from ..survey import survey
 from . import races
 from .ledger import Ledger
 
@@ -22,7 +22,7 @@ from .ledger import Ledger
 CAUSE_GRACE_SECONDS = 60
 
 
-class LookAgain(Exception):  # noqa: N818 - a change of course, not an error
+class Replan(Exception):  # noqa: N818 - a change of course, not an error
     """Another run, or the cloud, has changed the cluster under this one."""
 
 
@@ -114,12 +114,12 @@ class Attempt:
         if self._adopted and self._order and (self._order.expires_at or math.inf) <= self._run.clock.now():
             raise expired(self._request.name, self._order.expires_at or 0)
         if self._adopted - listed:
-            raise LookAgain("a node of the cluster has vanished")
+            raise Replan("a node of the cluster has vanished")
         for unit in units:
             if unit.state is State.FAILED and unit.cloud_id in ledger.own:
                 raise self._no_capacity(f"{name_nodes([unit])} failed to start ({unit.reason or unit.cloud_state})")
             if unit.state in (State.FAILED, State.STOPPED):
-                raise LookAgain(f"{name_nodes([unit])} is {unit.state.value}")
+                raise Replan(f"{name_nodes([unit])} is {unit.state.value}")
 
         held = {rank for unit in units for rank in unit.ranks}
         ledger.resend([unit for unit in ledger.overdue() if not unit.cloud_id and unit.mark.rank not in held])
@@ -128,7 +128,7 @@ class Attempt:
             self._account_for_loss(ended)
             return
         if missing:
-            raise LookAgain("the launch that this run gave way to lacks some nodes")
+            raise Replan("the launch that this run gave way to lacks some nodes")
         # The price can move between the offer and the create.
         cost, has_duplicates = hourly_cost(units), len(held) < sum(len(unit.ranks) for unit in units)
         if cost and ledger.own and not has_duplicates and self._request.exceeds_ceiling(cost):
@@ -151,7 +151,7 @@ class Attempt:
         return FleetError(Kind.CAPACITY, problem, "Try later, or another region or GPU.", cloud=self._driver.name)
 
     def _units_elsewhere(self) -> list[Unit]:
-        found = survey(self._others, self._run.observe)
+        found = read_all_clouds(self._others, self._run.observe)
         found.warn_of_unread_clouds(self._run)
         return [unit for units in found.answers.values() for unit in live(units)]
 
@@ -159,7 +159,7 @@ class Attempt:
         """Give way where we must. True once nobody else claims what the cluster stands on."""
         standing = races.standing(units, self._ledger.own.keys(), self._driver.name)
         if standing.must_leave:
-            raise LookAgain("an earlier launch of this cluster stands elsewhere")
+            raise Replan("an earlier launch of this cluster stands elsewhere")
         if not (standing.lost or standing.challenged or standing.has_other_rivals):
             self._rivals_seen_at = None
             return True
@@ -168,7 +168,7 @@ class Attempt:
         # A later run that does not withdraw has finished or died. Its nodes are not ours to delete; ours are.
         out_of_patience = now - self._rivals_seen_at >= races.WITHDRAWAL_GRACE_SECONDS
         if out_of_patience and standing.has_other_rivals:
-            raise LookAgain("another launch of this cluster has not withdrawn")
+            raise Replan("another launch of this cluster has not withdrawn")
         if giving_way := standing.lost or (standing.challenged if out_of_patience else []):
             self._run.progress("another launch holds the same ranks; giving way")
             changes.apply(self._waiter, changes.REMOVE, giving_way)
@@ -184,7 +184,7 @@ class Attempt:
             self._remove_own(self._run.waiter(self._driver, self._reason_for(cause)))
         except KeepError as change:
             self._run.created += [unit for unit in live(self._run.still_billing) if unit.cloud_id in self._ledger.own]
-            raise LookAgain(str(change)) from None
+            raise Replan(str(change)) from None
         except FleetError as error:
             problem = f"{cause} The rollback could not be confirmed, so nothing else was tried: {error.problem}"
             next_step = f"See still_billing; state absent with only_launch {self._run.launch_id} removes those nodes."

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...base.errors import FleetError, Kind, Scope
-from ..offers.choosing import Candidate, Choice
+from ..offers.offer_selection import Candidate, Choice
 
 MAX_FAILURES_SHOWN = 12
 # The kind that gives most hope for a retry speaks for the run.

@@ -6,7 +6,7 @@ import threading
 from dataclasses import replace
 
 from ...base.errors import FleetError, Kind, OutcomeUnknownError, combined
-from ...base.parallel import in_parallel
+from ...base.parallel import map_keeping_errors
 from ...driver import Driver, Operation, Order
 from ...http import transport
 from ...model.cluster import Unit
@@ -62,7 +62,7 @@ class Ledger:
                 raise
 
         send(first)
-        results = in_parallel(send, rest, self._driver.capabilities.concurrency)
+        results = map_keeping_errors(send, rest, self._driver.capabilities.concurrency)
         if errors := [result for result in results if isinstance(result, FleetError)]:
             raise combined(errors)
 
@@ -104,7 +104,7 @@ class Ledger:
     def poll_operations(self) -> None:
         """Raises the error of an operation that failed. An outage leaves it for the next poll."""
         polled, errors = self._operations, []
-        results = in_parallel(lambda entry: entry[0](), polled, self._driver.capabilities.concurrency)
+        results = map_keeping_errors(lambda entry: entry[0](), polled, self._driver.capabilities.concurrency)
         now, self._operations = self._run.clock.now(), []
         for (operation, ranks), result in zip(polled, results, strict=True):
             if isinstance(result, FleetError) and result.kind is not Kind.UNAVAILABLE:

@@ -13,26 +13,26 @@ MAX_SUGGESTIONS = 10
 MAX_SIMILAR_MODELS = 3
 
 
-def suggest(wishes: Sequence[Accelerator], offers: Sequence[Offer]) -> list[str]:
+def suggest(spec: Sequence[Accelerator], offers: Sequence[Offer]) -> list[str]:
     """Values for `accelerators` that some offer has, closest first."""
     on_offer = {(offer.hardware.gpu, offer.hardware.gpu_count) for offer in offers if offer.hardware.gpu}
-    ranked = sorted(scored for wish in wishes for scored in _near(wish, on_offer))
+    ranked = sorted(scored for requirement in spec for scored in _near(requirement, on_offer))
     return list(dict.fromkeys(str(suggestion) for *__, suggestion in ranked))[:MAX_SUGGESTIONS]
 
 
-def _near(wish: Accelerator, on_offer: set[tuple[Gpu, float]]) -> list[tuple[int, float, str]]:
-    keys, wanted = sorted({model_key(gpu.model) for gpu, __ in on_offer}), model_key(wish.gpu.model)
+def _near(requirement: Accelerator, on_offer: set[tuple[Gpu, float]]) -> list[tuple[int, float, str]]:
+    keys, wanted = sorted({model_key(gpu.model) for gpu, __ in on_offer}), model_key(requirement.gpu.model)
     models = [wanted] if wanted in keys else _similar(wanted, keys)
     found = []
     for gpu, count in on_offer:
-        if model_key(gpu.model) not in models or wish.matches(gpu, count):
+        if model_key(gpu.model) not in models or requirement.matches(gpu, count):
             continue
-        likeness, distance = models.index(model_key(gpu.model)), abs(math.log(max(count, 0.01) / wish.count))
-        names = {wish.gpu} if wish.is_model_of(gpu) else {Gpu(gpu.model)}
+        likeness, distance = models.index(model_key(gpu.model)), abs(math.log(max(count, 0.01) / requirement.count))
+        names = {requirement.gpu} if requirement.is_model_of(gpu) else {Gpu(gpu.model)}
         # The model alone would hide what sets this offer apart: the memory, or else the form.
         if model_key(gpu.model) == wanted and gpu.memory_gb:
             names.add(Gpu(gpu.model, gpu.memory_gb))
-        if model_key(gpu.model) == wanted and wish.gpu.form and gpu.form:
+        if model_key(gpu.model) == wanted and requirement.gpu.form and gpu.form:
             names.add(Gpu(gpu.model, form=gpu.form))
         found += [(likeness, distance, str(Accelerator(name, count))) for name in names]
     return found

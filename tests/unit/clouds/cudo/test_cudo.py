@@ -33,8 +33,8 @@ def config(on, home):
     return path
 
 
-def sizes(on, **wishes):
-    return [(offer["cpus"], offer["memory"]) for offer in on.offers(**wishes)["offers"]]
+def sizes(on, **spec):
+    return [(offer["cpus"], offer["memory"]) for offer in on.offers(**spec)["offers"]]
 
 
 def test_credentials_come_from_options_then_variables_then_the_file(on, config, monkeypatch):
@@ -81,7 +81,7 @@ def test_half_a_login_is_an_error(on):
 def test_another_project_never_reads_as_a_deleted_cluster(on):
     on.up(expect_account={"cudo": "sandbox-billing"})
     assert "cudo_project" in on.down_fails("auth", cudo_project="a/../b")["msg"]
-    on.spoil(on.profile.list, status=404, body={"code": 5, "message": "Not found"})
+    on.inject_fault(on.profile.list, status=404, body={"code": 5, "message": "Not found"})
     assert "cudo_project" in on.down_fails("auth")["msg"]
     on.down_fails("auth", expect_account={"cudo": "production"})
     assert on.nodes() == 3
@@ -89,7 +89,7 @@ def test_another_project_never_reads_as_a_deleted_cluster(on):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "size"),
+    ("spec", "size"),
     [
         ({"accelerators": "H100:8"}, (96, 384)),  # At most 12 vCPUs a GPU.
         ({"accelerators": "A5000:1"}, (8, 32)),  # At least 8.
@@ -100,13 +100,13 @@ def test_another_project_never_reads_as_a_deleted_cluster(on):
         ({"instance_type": "intel-broadwell", "cpus": "5+"}, (5, 20)),
     ],
 )
-def test_an_offer_is_sized_within_the_limits_and_costs_what_the_vm_does(on, wishes, size):
-    (offer,) = on.offers(**wishes, disk_size=250)["offers"]
-    cluster = on.succeed(**wishes, disk_size=250)["cluster"]
+def test_an_offer_is_sized_within_the_limits_and_costs_what_the_vm_does(on, spec, size):
+    (offer,) = on.offers(**spec, disk_size=250)["offers"]
+    cluster = on.succeed(**spec, disk_size=250)["cluster"]
     (order,) = [vm.order for vm in on.billing()]
     assert (offer["cpus"], offer["memory"]) == (order["vcpus"], order["memoryGib"]) == size
     assert (cluster["hourly_cost"], order["bootDiskSizeGib"]) == (offer["hourly_cost"], 250)
-    assert not on.succeed(**wishes, disk_size=250)["changed"]
+    assert not on.succeed(**spec, disk_size=250)["changed"]
 
 
 def test_a_launch_without_hardware_gets_no_gpu_and_no_gpu_image(on):
@@ -171,10 +171,10 @@ def test_the_default_image_is_looked_up_and_growth_keeps_it_while_it_lasts(on):
 
 def test_a_private_image_decides_the_data_centre_and_the_disk(on):
     on.emulator.project.images["tuned"] = {"id": "tuned", "dataCenterId": "gb-bournemouth-1", "sizeGib": 300}
-    wishes = {"accelerators": "A4000:1", "count": 1}
-    assert "disk_size of 300" in on.up_fails("unsupported", **wishes, image="tuned", disk_size=50)["msg"]
-    assert "not Linux" in on.up_fails("unsupported", **wishes, image="windows-11")["msg"]
-    assert on.up(**wishes, image="tuned")["cluster"]["region"] == "gb-bournemouth-1"
+    spec = {"accelerators": "A4000:1", "count": 1}
+    assert "disk_size of 300" in on.up_fails("unsupported", **spec, image="tuned", disk_size=50)["msg"]
+    assert "not Linux" in on.up_fails("unsupported", **spec, image="windows-11")["msg"]
+    assert on.up(**spec, image="tuned")["cluster"]["region"] == "gb-bournemouth-1"
     on.succeed(count=2)
     assert {(vm.order["bootDiskImageId"], vm.order["bootDiskSizeGib"]) for vm in on.billing()} == {("tuned", 300)}
     assert "tuned" in on.fail("conflict", image="debian-12")["msg"]
@@ -220,8 +220,8 @@ def test_long_names_that_start_alike_do_not_collide(on):
 
 def test_a_resend_that_is_refused_for_the_stock_it_took_adopts_its_vm(on):
     no_hosts = {"code": 3, "message": "There are no hosts available for your specified virtual machine"}
-    on.spoil(on.profile.create, kind="drop", after_write=True)
-    on.spoil(on.profile.create, status=400, body=no_hosts)
+    on.inject_fault(on.profile.create, kind="drop", after_write=True)
+    on.inject_fault(on.profile.create, status=400, body=no_hosts)
     assert len(on.up(count=1)["created"]) == on.nodes() == 1
 
 
@@ -263,14 +263,14 @@ def detail(name, **fields):
     ],
 )
 def test_refusals_in_both_shapes(on, status, body, kind):
-    on.spoil(on.profile.create, status=status, body=body)
+    on.inject_fault(on.profile.create, status=status, body=body)
     assert body["message"] in on.up_fails(kind)["msg"]
     assert (len(on.sent(on.profile.create)), on.extras()) == (1, [])
 
 
 def test_passing_refusals_are_waited_out(on):
-    on.spoil(on.profile.create, status=429, body={"code": 8, "details": detail("RetryInfo", retryDelay="30s")})
-    on.spoil(on.profile.create, status=409, body={"code": 10, "message": "Aborted"})
+    on.inject_fault(on.profile.create, status=429, body={"code": 8, "details": detail("RetryInfo", retryDelay="30s")})
+    on.inject_fault(on.profile.create, status=409, body={"code": 10, "message": "Aborted"})
     on.up(count=1)
     assert (30 < max(on.clock.sleeps) < 32, on.nodes()) == (True, 1)
 
@@ -309,7 +309,7 @@ def test_sparse_vms_are_read_and_deleted_ones_are_gone(on):
     vm = {"metadata": on.billing()[0].order["metadata"], "expireTime": "0001-01-01T00:00:00Z", "nics": None}
     old = {"id": "old", **vm, "state": "DELETED"}
     new = {"id": "new", **vm, "state": "ACTIVE", "publicIpAddress": "", "externalIpAddress": "203.0.113.9"}
-    on.spoil(on.profile.list, status=200, body={"VMs": [old, new, {"id": "theirs", "metadata": None}]})
+    on.inject_fault(on.profile.list, status=200, body={"VMs": [old, new, {"id": "theirs", "metadata": None}]})
     (cluster,) = on.clusters()
     assert [(node["cloud_id"], node["ssh_host"]) for node in cluster["nodes"]] == [("new", "203.0.113.9")]
     assert cluster["expires_at"] is None

@@ -77,7 +77,7 @@ def test_a_missing_rule_or_group_is_repaired(on):
     on.emulator.project.groups.clear()
     for vm in on.billing():
         vm.order["securityGroupIds"] = []
-    on.spoil("/attach$", kind="drop", after_write=True)
+    on.inject_fault("/attach$", kind="drop", after_write=True)
     assert "was gone" in on.succeed()["warnings"]
     assert (lets_in(on, OFFICE, 22), lets_in(on, OFFICE, 6379)) == (True, False)
 
@@ -249,7 +249,7 @@ def test_a_stale_tag_claims_neither_a_strangers_disk_nor_a_new_one(on):
 
 def test_a_disk_that_cannot_be_deleted_keeps_its_tag(on):
     on.up(count=1, volumes=[SCRATCH])
-    on.spoil("DELETE .*/disks/", status=403, body={"code": 7, "message": "No"})
+    on.inject_fault("DELETE .*/disks/", status=403, body={"code": 7, "message": "No"})
     on.down_fails("auth")
     assert leftovers(on) == [("disk", "scratch-0", False)]
 
@@ -259,7 +259,7 @@ def test_pages_that_count_from_zero_are_all_read(on):
     on.up(name="b", count=1)
     for number, group in enumerate(on.emulator.project.groups.values()):
         body = {"securityGroups": [group], "pageNumber": number, "pageSize": 1, "totalCount": 2}
-        on.spoil("GET .*/security-groups$", status=200, body=body)
+        on.inject_fault("GET .*/security-groups$", status=200, body=body)
     assert [resource.mark.cluster for resource in on.drivers()[0].resources(None)] == ["a", "b"]
     assert [request.query.get("pageNumber") for request in on.sent("GET .*/security-groups$")[:2]] == [None, "1"]
 
@@ -268,10 +268,10 @@ def test_pages_that_count_from_zero_are_all_read(on):
     ("overtaken_at", "volumes"), [("security-groups", []), ("networks", []), ("disks", [SCRATCH]), ("vm", [SCRATCH])]
 )
 def test_a_run_beside_this_one_ends_with_one_of_everything(on, overtaken_at, volumes):
-    wishes = {"count": 1, "cudo_private_network": True, "ports": [8080], "volumes": volumes}
-    on.once_before("cudo", f"POST .*/{overtaken_at}$", lambda: on.up(**wishes))
-    on.up(**wishes)
-    assert (on.nodes(), len(on.extras()), on.up(**wishes)["changed"]) == (1, 3 + 2 * len(volumes), False)
+    spec = {"count": 1, "cudo_private_network": True, "ports": [8080], "volumes": volumes}
+    on.once_before("cudo", f"POST .*/{overtaken_at}$", lambda: on.up(**spec))
+    on.up(**spec)
+    assert (on.nodes(), len(on.extras()), on.up(**spec)["changed"]) == (1, 3 + 2 * len(volumes), False)
     on.down()
     assert on.extras() == []
 

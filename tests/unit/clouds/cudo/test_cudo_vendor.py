@@ -16,7 +16,7 @@ FORMAT_1 = ROOT / "tests/fixtures/format-1/cudo.json"
 
 def test_requests_and_replies_follow_the_spec(on, specs):
     on.emulator.exchanges, on.emulator.page_size = [], 2
-    on.spoil(on.profile.create, kind="drop", after_write=True)
+    on.inject_fault(on.profile.create, kind="drop", after_write=True)
     on.up(count=2, ttl="1h", ports=[80, "90-99"], cudo_private_network=True, volumes=[SCRATCH], disk_size=200)
     on.billing()[0].order["securityGroupIds"] = []
     on.succeed(labels={"team": "ml"}, owner="me")
@@ -78,7 +78,7 @@ def test_format_1_is_still_read(on):
     replies = json.loads(FORMAT_1.read_text())
 
     def serve(path, body):
-        on.spoil(f"^GET /v1/projects/[^/]+/{re.escape(path)}$", status=200, body=body, times=99)
+        on.inject_fault(f"^GET /v1/projects/[^/]+/{re.escape(path)}$", status=200, body=body, times=99)
 
     for path, body in replies.items():
         serve(path, body)

@@ -15,9 +15,9 @@ A100 = "a100-pcie-80gb.1x"
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("atlas")) as world:
-        world.wishes = {"count": 2, "accelerators": "A100:1"}
-        yield world
+    with contextlib.closing(OneCloud("atlas")) as emulated:
+        emulated.spec = {"count": 2, "accelerators": "A100:1"}
+        yield emulated
 
 
 def sell_out_after_the_offers(on, pool, left=0):
@@ -105,7 +105,7 @@ def test_replace_works_in_a_project_that_uses_all_its_capacity(on):
 
 def test_both_spellings_of_the_gpu_fields_are_read(on):
     body = [{"name": "h100-hgx-80gb.8x", "cpu": 96, "memory": "1Ti", "gpu_model": "H100_SXM5_80GB", "gpu_count": 8}]
-    on.spoil(on.profile.offers, status=200, body=body, times=2)
+    on.inject_fault(on.profile.offers, status=200, body=body, times=2)
     (offer,) = on.offers(accelerators="H100:8")["offers"]
     assert (offer["region"], offer["memory"]) == ("us-east", 1024)
 
@@ -118,22 +118,22 @@ def test_no_hardware_means_a_small_cpu_node_and_no_price_fails_a_ceiling(on):
 
 
 def test_new_nodes_copy_labels_owner_image_and_spot(on):
-    wishes = {"labels": {"Team.Name": "vision"}, "owner": "Ada <ada@example.com>", "image": "ubuntu24.04", "spot": True}
-    on.up(count=1, **wishes)
+    spec = {"labels": {"Team.Name": "vision"}, "owner": "Ada <ada@example.com>", "image": "ubuntu24.04", "spot": True}
+    on.up(count=1, **spec)
     on.succeed(count=3)
     on.profile.preempt(on.emulator, on.billing()[0])
     cluster = on.succeed()["cluster"]
-    assert (cluster["owner"], [node["spot"] for node in cluster["nodes"]]) == (wishes["owner"], [True] * 3)
+    assert (cluster["owner"], [node["spot"] for node in cluster["nodes"]]) == (spec["owner"], [True] * 3)
     orders = [record.order for record in on.billing()]
     assert {(one["tags"]["Team.Name"], one["image"], one["preemptible"], one["ephemeral"]) for one in orders} == {
         ("vision", "image://ubuntu24.04", True, False)
     }
     assert len({one["userData"] for one in orders}) == 1
-    assert not on.up(count=3, **wishes | {"image": "image://ubuntu24.04"})["changed"]
+    assert not on.up(count=3, **spec | {"image": "image://ubuntu24.04"})["changed"]
 
 
 @pytest.mark.parametrize(
-    ("wish", "reason"),
+    ("requirement", "reason"),
     [
         ({"labels": {"team": "speech"}}, "team: speech"),
         ({"owner": "bob"}, "owner is ada"),
@@ -141,14 +141,14 @@ def test_new_nodes_copy_labels_owner_image_and_spot(on):
         ({"spot": True}, "spot"),
     ],
 )
-def test_what_was_fixed_at_launch_is_not_ignored_later(on, wish, reason):
+def test_what_was_fixed_at_launch_is_not_ignored_later(on, requirement, reason):
     on.up(labels={"team": "vision"}, owner="ada")
     assert on.billing()[0].order["tags"]["gpufleet-owner"] == "ada"
-    assert reason in on.up_fails("conflict", **wish)["msg"]
+    assert reason in on.up_fails("conflict", **requirement)["msg"]
 
 
 @pytest.mark.parametrize(
-    ("wish", "reason"),
+    ("requirement", "reason"),
     [
         ({"labels": {"a/b": "c"}}, "key 'a/b'"),
         ({"labels": {"team": "Vision"}}, "value of team"),
@@ -156,8 +156,8 @@ def test_what_was_fixed_at_launch_is_not_ignored_later(on, wish, reason):
         ({"disk_size": 500}, "boot disk"),
     ],
 )
-def test_what_it_cannot_honour(on, wish, reason):
-    assert reason in on.up_fails("unsupported", **wish)["msg"]
+def test_what_it_cannot_honour(on, requirement, reason):
+    assert reason in on.up_fails("unsupported", **requirement)["msg"]
     assert on.writes() == []
 
 
@@ -171,7 +171,7 @@ def test_a_cluster_is_found_in_any_region_and_never_moves(on):
 
 def test_one_unreadable_region_fails_the_listing(on):
     on.up()
-    on.spoil(on.profile.list, status=404)
+    on.inject_fault(on.profile.list, status=404)
     on.down_fails("invalid")
     assert on.nodes() == 2
 
@@ -180,7 +180,7 @@ def test_a_501_is_not_retried_and_means_none_only_if_the_capabilities_agree(on):
     on.emulator.regions["eu-north"].capabilities &= {"projects:list"}
     assert [one["region"] for one in on.up()["attempts"]] == ["us-east"]
     on.emulator.requests.clear()
-    on.spoil(on.profile.list, status=501, times=99)
+    on.inject_fault(on.profile.list, status=501, times=99)
     on.down_fails("unsupported")
     assert (len(on.sent(on.profile.list)), on.nodes()) == (2, 2)
     on.emulator.faults.clear()
@@ -191,19 +191,19 @@ def test_a_501_is_not_retried_and_means_none_only_if_the_capabilities_agree(on):
 
 
 def test_a_region_that_tells_neither_capacity_nor_capabilities_is_still_tried(on):
-    on.spoil("/capacity$|/capabilities$", status=501, times=99)
+    on.inject_fault("/capacity$|/capabilities$", status=501, times=99)
     assert {offer["available"] for offer in on.offers()["offers"]} == {None}
     on.up()
 
 
 def test_a_quota_refusal_moves_on_to_the_next_region(on):
-    on.spoil(on.profile.create, status=403, body={"message": "exceeded quota: gpus"}, times=2)
+    on.inject_fault(on.profile.create, status=403, body={"message": "exceeded quota: gpus"}, times=2)
     assert [one["outcome"] for one in on.up()["attempts"]] == ["quota", "launched"]
 
 
 def test_a_404_on_delete_proves_nothing_without_a_listing(on):
     on.up()
-    on.spoil(on.profile.delete, status=404, times=99)
+    on.inject_fault(on.profile.delete, status=404, times=99)
     assert len(on.down_fails("timeout", wait_timeout=30)["still_billing"]) == 2
 
 

@@ -17,9 +17,9 @@ NO_CLIENT = {"fluidstack_client_id": None, "fluidstack_client_secret": None}
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("atlas")) as world:
-        world.wishes = {"count": 1, "accelerators": "A100:1"}
-        yield world
+    with contextlib.closing(OneCloud("atlas")) as emulated:
+        emulated.spec = {"count": 1, "accelerators": "A100:1"}
+        yield emulated
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_a_refused_login_during_a_delete_is_no_instance_that_is_gone(on):
     (driver,) = on.drivers()
     (unit,) = driver.units(None)
     on.clock.sleep(3600)
-    on.spoil(on.profile.token, status=404)
+    on.inject_fault(on.profile.token, status=404)
     with pytest.raises(FleetError, match="could not log in"):
         driver.terminate(unit)
 
@@ -121,7 +121,7 @@ def test_a_token_works_until_it_expires_and_says_when_that_is(on):
     (account,) = describe_accounts(on.drivers(), {})
     assert (account["ready"], account["expires_at"]) == (True, iso_time(on.emulator.issuer.expiries[token]))
     on.up()
-    on.spoil(on.profile.list, status=403, body={"message": f"{token} is revoked"})
+    on.inject_fault(on.profile.list, status=403, body={"message": f"{token} is revoked"})
     assert token not in json.dumps(on.down_fails("auth"))
     on.clock.sleep(3600)
     assert "expired at" in on.down_fails("auth")["msg"]
@@ -152,7 +152,7 @@ def test_a_project_that_is_being_deleted_is_listed_but_gets_no_new_nodes(on):
 
 
 def test_named_regions_are_the_only_ones_asked(on, monkeypatch):
-    on.spoil("/regions$", status=401, times=99)
+    on.inject_fault("/regions$", status=401, times=99)
     assert "fluidstack_regions" in on.up_fails("auth")["msg"]
     on.emulator.requests.clear()
     monkeypatch.setenv("GPUFLEET_FLUIDSTACK_REGIONS", "US-East")
@@ -167,13 +167,13 @@ def test_the_vendors_region_url_places_new_clusters_and_hides_none(on, monkeypat
     on.up(name="old", count=2)
     regions = {cluster["name"]: cluster["region"] for cluster in on.clusters()}
     assert regions == {"old": "eu-north", "new": "us-east", "asked": "eu-north"}
-    on.spoil("/regions$", status=200, body=[])
+    on.inject_fault("/regions$", status=200, body=[])
     assert len(on.down(name="new")["removed"]) == 1
 
 
 def test_an_endpoint_of_one_host_serves_one_region(on, monkeypatch):
     body = [{"name": name, "url": f"https://{name}.atlas.fluidstack.io"} for name in on.emulator.regions]
-    on.spoil("/regions$", status=200, body=body, times=2)
+    on.inject_fault("/regions$", status=200, body=body, times=2)
     endpoint = on.emulator.endpoint.format(region="us-east")
     on.connection |= {**NO_CLIENT, "fluidstack_token": on.emulator.issuer.issue(), "fluidstack_endpoint": endpoint}
     assert "{region}" in on.up_fails("invalid")["msg"]

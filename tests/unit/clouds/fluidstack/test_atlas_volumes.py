@@ -13,9 +13,9 @@ MAKE = r"^POST .*/filesystems$"
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("atlas")) as world:
-        world.wishes = {"count": 2, "accelerators": "A100:1"}
-        yield world
+    with contextlib.closing(OneCloud("atlas")) as emulated:
+        emulated.spec = {"count": 2, "accelerators": "A100:1"}
+        yield emulated
 
 
 def filesystems(on):
@@ -104,7 +104,7 @@ def test_a_filesystem_that_somebody_elses_instance_uses_is_kept(on):
 
 def test_a_404_on_delete_proves_nothing_without_a_listing(on):
     on.up(volumes=[SCRATCH])
-    on.spoil("^DELETE .*/filesystems/", status=404, times=99)
+    on.inject_fault("^DELETE .*/filesystems/", status=404, times=99)
     assert "filesystem" in on.down_fails("timeout", wait_timeout=30)["msg"]
 
 
@@ -161,19 +161,19 @@ def test_a_region_without_filesystems_is_passed_over(on):
 
 @pytest.mark.parametrize(("lands", "sends"), [(True, 1), (False, 2)])
 def test_a_lost_create_makes_one_filesystem(on, lands, sends):
-    on.spoil(MAKE, kind="drop", after_write=lands)
+    on.inject_fault(MAKE, kind="drop", after_write=lands)
     on.up(volumes=[DATA])
     assert (len(on.sent(MAKE)), attached(on)) == (sends, {tuple(filesystems(on))})
 
 
 def test_creates_that_never_land_are_given_up(on):
-    on.spoil(MAKE, status=500, times=99)
+    on.inject_fault(MAKE, status=500, times=99)
     on.up_fails("unavailable", volumes=[DATA])
     assert (len(on.sent(MAKE)), on.nodes()) == (3, 0)
 
 
 def test_a_run_with_volumes_can_die_at_any_request(on):
-    on.wishes |= {"volumes": [SCRATCH], "infra": ["fluidstack/us-east"]}
+    on.spec |= {"volumes": [SCRATCH], "infra": ["fluidstack/us-east"]}
     on.connection["fluidstack_regions"] = ["us-east"]
     sweep = Sweep(on, "death")
     sweep.stages = [stage for stage in sweep.stages if stage.name in ("launch", "teardown")]

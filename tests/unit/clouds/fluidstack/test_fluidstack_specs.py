@@ -10,15 +10,15 @@ from emulated import OneCloud, ids
 
 @pytest.fixture
 def on(request):
-    with contextlib.closing(OneCloud(request.param)) as world:
-        world.emulator.exchanges = []
-        yield world
+    with contextlib.closing(OneCloud(request.param)) as emulated:
+        emulated.emulator.exchanges = []
+        yield emulated
 
 
-def live_a_whole_life(on, **wishes):
+def live_a_whole_life(on, **spec):
     on.emulator.boot_outcomes = ["fail"]
-    on.up_fails("capacity", **wishes)
-    nodes = ids(on.up(ttl="8h", **wishes))
+    on.up_fails("capacity", **spec)
+    nodes = ids(on.up(ttl="8h", **spec))
     on.succeed(state="stopped")
     on.succeed(replace=nodes[1:2])
     on.converge(**on.profile.wrong_credentials(on.emulator, on.folder)[0])

@@ -6,9 +6,9 @@ import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.accounts import describe_accounts
 from emulated import public_key
-from emulated_gcp import checked_world
+from emulated_gcp import checked_gcp
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 
 
 @pytest.fixture

@@ -2,16 +2,16 @@
 
 import pytest
 from emulated import ids
-from emulated_gcp import CREATE, IOWA_A, IOWA_B, checked_world, in_zone, outcomes
+from emulated_gcp import CREATE, IOWA_A, IOWA_B, checked_gcp, in_zone, outcomes
 
 TEARDOWN = ("/cancel$", "^DELETE .*/instanceGroupManagers/", "^DELETE .*/instanceTemplates/")
 
 
 @pytest.fixture
 def gcp():
-    for world in checked_world():
-        world.wishes = {"count": 3, "accelerators": "H200:8", "gcp_flex_start": True, "infra": in_zone(IOWA_A)}
-        yield world
+    for emulated in checked_gcp():
+        emulated.spec = {"count": 3, "accelerators": "H200:8", "gcp_flex_start": True, "infra": in_zone(IOWA_A)}
+        yield emulated
 
 
 def die_while_queued(gcp, **params):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import discovery
 import httplib2
 import pytest
-from emulated_gcp import IOWA_A, checked_world
+from emulated_gcp import IOWA_A, checked_gcp
 from google.oauth2 import service_account
 from google_auth_httplib2 import Request
 from googleapiclient.discovery import build_from_document
@@ -15,7 +15,7 @@ from gpufleet_sandbox.clouds.server import Reply
 from profiles.base import copy_record
 from shell import ROOT
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 FORMAT_1 = ROOT / "tests/fixtures/format-1/gcp.json"
 
 
@@ -111,7 +111,7 @@ def test_spoiled_metadata_leaves_a_node_visible_and_removable(gcp):
 def test_marks_of_format_1_stay_readable(gcp):
     frozen = json.loads(FORMAT_1.read_text())
     for path, body in frozen["replies"].items():
-        gcp.spoil(f"^GET {path}$", status=200, body=body, times=99)
+        gcp.inject_fault(f"^GET {path}$", status=200, body=body, times=99)
     driver = gcp.drivers()[0]
     assert gcp.clusters() == [{**cluster, "count": len(cluster["nodes"])} for cluster in frozen["clusters"]]
     resources = [

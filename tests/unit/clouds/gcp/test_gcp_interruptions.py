@@ -4,11 +4,11 @@ import contextlib
 
 import pytest
 from emulated import ids
-from emulated_gcp import CREATE, IOWA_A, checked_world, in_zone
+from emulated_gcp import CREATE, IOWA_A, checked_gcp, in_zone
 from gpufleet_sandbox.clouds.server import Fault
 from sweep import Death
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 WRITE = r"^(POST|PUT|DELETE) /(compute|v2)/"
 LAUNCHES = {
     "flex-start": {"accelerators": "H200:8", "gcp_flex_start": True, "network_tier": "best"},
@@ -43,11 +43,11 @@ def dies(gcp, position, **options):
 
 @pytest.mark.parametrize("launch", LAUNCHES.values(), ids=LAUNCHES)
 def test_a_launch_or_a_teardown_may_die_at_any_write(gcp, launch):
-    gcp.wishes |= {"infra": in_zone(IOWA_A), **launch}
+    gcp.spec |= {"infra": in_zone(IOWA_A), **launch}
     gcp.emulator.boot_seconds = gcp.emulator.change_seconds = gcp.emulator.queue_seconds = 0.4
     position, has_died = 0, True
     while has_died:
-        has_died = dies(gcp, position, **gcp.wishes)
+        has_died = dies(gcp, position, **gcp.spec)
         assert (gcp.up()["cluster"]["state"], gcp.nodes()) == ("up", 2), position
         has_died |= dies(gcp, position, state="absent")
         gcp.down()
@@ -62,7 +62,7 @@ def test_a_launch_or_a_teardown_may_die_at_any_write(gcp, launch):
     "launch", [{}, LAUNCHES["flex-start"], LAUNCHES["queued-tpu"]], ids=["vms", "flex-start", "tpu"]
 )
 def test_of_two_runs_at_once_one_cluster_stays_with_its_rules(gcp, launch):
-    gcp.wishes |= launch
+    gcp.spec |= launch
     rival = {}
     gcp.once_before("gcp", CREATE, lambda: rival.update(gcp.up(launch_id="00000000")))
     assert ids(gcp.up(launch_id="00000100")) == ids(rival)

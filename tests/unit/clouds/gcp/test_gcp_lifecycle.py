@@ -7,10 +7,10 @@ from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import i
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.run import Run
 from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import Request
 from emulated import ids, public_key
-from emulated_gcp import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_world, google_error, in_zone, outcomes
+from emulated_gcp import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_gcp, google_error, in_zone, outcomes
 from gpufleet_sandbox.clouds.gcp.wire import Failure
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 POLLS = r"/operations/|aggregated/instances$|/-/nodes$"
 
 
@@ -73,7 +73,7 @@ def test_new_nodes_copy_all_that_the_first_ones_were_launched_with(gcp):
 
 def test_a_resend_keeps_its_request_id_and_another_attempt_does_not(gcp):
     gcp.emulator.stock[f"{IOWA_A}/nvidia-l4"] = 1
-    gcp.spoil(CREATE, kind="drop", after_write=True, times=6)
+    gcp.inject_fault(CREATE, kind="drop", after_write=True, times=6)
     assert outcomes(gcp.up()) == [(IOWA_A, "capacity"), (IOWA_B, "launched")]
     *resends, other = (request.query["requestId"] for request in gcp.sent(CREATE))
     assert (len(resends), len(set(resends)), other in resends, gcp.nodes()) == (7, 1, False, 2)
@@ -95,7 +95,7 @@ def test_a_resend_keeps_its_request_id_and_another_attempt_does_not(gcp):
 def test_an_error_inside_an_operation_is_sorted(gcp, hides_causes, code, status, message, expected):
     gcp.emulator.instances.next_failures = [Failure(code, status, message)]
     gcp.emulator.instances.hides_causes = hides_causes
-    result = gcp.converge(**gcp.wishes)
+    result = gcp.converge(**gcp.spec)
     assert outcomes(result) == expected
     assert " ".join(message.split()).rstrip(".") in (result["attempts"][0]["reason"] or result["warnings"])
     assert gcp.nodes() == (0 if result.get("failed") else 2)
@@ -114,8 +114,8 @@ def test_an_error_inside_an_operation_is_sorted(gcp, hides_causes, code, status,
     ],
 )
 def test_a_refusal_is_sorted_by_its_reason_before_its_status(gcp, fault, expected):
-    gcp.spoil(CREATE, **fault)
-    assert outcomes(gcp.converge(**gcp.wishes)) == expected
+    gcp.inject_fault(CREATE, **fault)
+    assert outcomes(gcp.converge(**gcp.spec)) == expected
 
 
 def test_regions_without_quota_are_skipped_without_a_write(gcp):

@@ -1,9 +1,9 @@
 """A GCP cluster's firewall rules, its subnet, and the GPUDirect networks."""
 
 import pytest
-from emulated_gcp import IOWA_A, IOWA_B, VIRGINIA, checked_world, google_error, outcomes
+from emulated_gcp import IOWA_A, IOWA_B, VIRGINIA, checked_gcp, google_error, outcomes
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 OFFICE, STRANGER = "203.0.113.7", "198.51.100.7"
 OFFICE_RANGE = ["203.0.113.0/24"]
 
@@ -84,7 +84,7 @@ def test_a_shared_vpc_has_the_rules_in_its_host_project_and_a_teardown_finds_the
 def test_a_network_whose_rules_others_keep_needs_no_right_to_them(gcp):
     gcp.emulator.host_project = "host"
     gcp.emulator.networks.add_network("host", "shared")
-    gcp.spoil("/host/global/firewalls", times=99, **google_error(403, "forbidden"))
+    gcp.inject_fault("/host/global/firewalls", times=99, **google_error(403, "forbidden"))
     shared = {"gcp_network": "projects/host/global/networks/shared"}
     gcp.refuses("firewall rules", "auth", **shared)
     gcp.refuses("gcp_manage_firewall", ports=[80], gcp_manage_firewall=False, **shared)
@@ -106,16 +106,16 @@ def test_a_missing_or_ambiguous_subnet_is_named(gcp):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "types", "networks", "mtu"),
+    ("spec", "types", "networks", "mtu"),
     [
         ({"instance_type": "a3-highgpu-8g"}, ["GVNIC"] * 5, 4, 8244),
         ({"instance_type": "a3-megagpu-8g"}, ["GVNIC"] * 9, 8, 8244),
         ({"accelerators": "B200:8", "spot": True}, ["GVNIC"] * 2 + ["MRDMA"] * 8, 2, 8896),
     ],
 )
-def test_the_gpudirect_networks_are_built_and_removed_in_order(gcp, wishes, types, networks, mtu):
+def test_the_gpudirect_networks_are_built_and_removed_in_order(gcp, spec, types, networks, mtu):
     gcp.emulator.find(f"{gcp.emulator.root}/regions/us-central1/subnetworks/default")["ipCidrRange"] = "192.168.0.0/16"
-    assert "NCCL plugin" in gcp.succeed(network_tier="best", **wishes)["warnings"]
+    assert "NCCL plugin" in gcp.succeed(network_tier="best", **spec)["warnings"]
     gcp.succeed(count=2)
     assert not gcp.succeed()["changed"]
     for vm in gcp.vms():

@@ -1,13 +1,13 @@
 """What GCP offers, at which prices, and with which reservations."""
 
 import pytest
-from emulated_gcp import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_world, google_error, in_zone, outcomes
+from emulated_gcp import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_gcp, google_error, in_zone, outcomes
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 
 
-def cheapest(gcp, **wishes):
-    return gcp.offers(**wishes)["offers"][0]
+def cheapest(gcp, **spec):
+    return gcp.offers(**spec)["offers"][0]
 
 
 def boot_image(gcp):
@@ -36,9 +36,9 @@ def test_offers_go_by_zone_over_all_pages(gcp):
 
 
 def test_the_cache_saves_the_catalogue_and_is_never_needed(gcp, home):
-    def reads(**wishes):
+    def reads(**spec):
         gcp.emulator.requests.clear()
-        assert cheapest(gcp, accelerators="L4", **wishes)["hourly_cost"] == 0.7068
+        assert cheapest(gcp, accelerators="L4", **spec)["hourly_cost"] == 0.7068
         return len(gcp.sent("/skus$"))
 
     assert (reads(), reads(), reads(max_hourly_cost=5)) == (1, 0, 1)
@@ -66,7 +66,7 @@ def test_without_the_billing_api_a_launch_gets_the_smallest_machine_at_an_unknow
 
 
 @pytest.mark.parametrize(
-    ("wishes", "instance_type", "cards", "image"),
+    ("spec", "instance_type", "cards", "image"),
     [
         ({"accelerators": "T4"}, "n1-standard-4", 1, "accelerator-2404-amd64"),
         ({"accelerators": "T4:4"}, "n1-standard-16", 1, "accelerator-2404-amd64"),
@@ -77,9 +77,9 @@ def test_without_the_billing_api_a_launch_gets_the_smallest_machine_at_an_unknow
         ({"instance_type": "t2a-standard-2"}, "t2a-standard-2", 0, "2404-lts-arm64"),
     ],
 )
-def test_gpus_are_attached_or_built_in_and_the_image_suits(gcp, wishes, instance_type, cards, image):
-    gcp.succeed(**wishes)
-    assert {node["instance_type"] for node in gcp.succeed(count=2, **wishes)["cluster"]["nodes"]} == {instance_type}
+def test_gpus_are_attached_or_built_in_and_the_image_suits(gcp, spec, instance_type, cards, image):
+    gcp.succeed(**spec)
+    assert {node["instance_type"] for node in gcp.succeed(count=2, **spec)["cluster"]["nodes"]} == {instance_type}
     assert len(gcp.sent(CREATE)[-1].body["instanceProperties"].get("guestAccelerators", [])) == cards
     assert image in boot_image(gcp)
 
@@ -119,5 +119,5 @@ def test_a_targeted_reservation_is_used_only_by_name(gcp):
 
 
 def test_a_launch_does_without_the_right_to_list_reservations(gcp):
-    gcp.spoil("/reservations$", times=9, **google_error(403, "forbidden"))
+    gcp.inject_fault("/reservations$", times=9, **google_error(403, "forbidden"))
     assert "reservations" in gcp.up(infra=in_zone(VIRGINIA))["warnings"]

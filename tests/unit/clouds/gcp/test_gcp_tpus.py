@@ -2,16 +2,16 @@
 
 import pytest
 from emulated import ids
-from emulated_gcp import CREATE, IOWA_A, NETHERLANDS, checked_world, google_error, in_zone, outcomes
+from emulated_gcp import CREATE, IOWA_A, NETHERLANDS, checked_gcp, google_error, in_zone, outcomes
 
 SINGLE = {"accelerators": "tpu-v5litepod-8"}
 
 
 @pytest.fixture
 def gcp():
-    for world in checked_world():
-        world.wishes = {"accelerators": "tpu-v5litepod-16"}
-        yield world
+    for emulated in checked_gcp():
+        emulated.spec = {"accelerators": "tpu-v5litepod-16"}
+        yield emulated
 
 
 @pytest.mark.parametrize(
@@ -94,24 +94,24 @@ def test_a_zone_that_cannot_serve_is_passed_over(gcp, trouble):
 
 def test_a_zone_that_is_closed_to_the_project_offers_nothing(gcp):
     gcp.emulator.tpus.closed_zones.add(IOWA_A)
-    assert [offer["zone"] for offer in gcp.offers(**gcp.wishes)["offers"]] == [NETHERLANDS]
+    assert [offer["zone"] for offer in gcp.offers(**gcp.spec)["offers"]] == [NETHERLANDS]
 
 
 @pytest.mark.parametrize("is_queued", [False, True])
 def test_a_lost_reply_makes_one_slice(gcp, is_queued):
-    gcp.spoil(CREATE, kind="drop", after_write=True)
+    gcp.inject_fault(CREATE, kind="drop", after_write=True)
     assert len(gcp.up(gcp_queued_resource=is_queued)["created"]) == gcp.nodes() == 4
 
 
 def test_a_queued_resource_is_awaited_and_deleted_when_the_wait_is_in_vain(gcp):
     gcp.emulator.queue_seconds = 300
-    wishes = {"gcp_queued_resource": True, "infra": in_zone(IOWA_A)}
-    gcp.up_fails("timeout", wait_timeout=100, **wishes)
+    spec = {"gcp_queued_resource": True, "infra": in_zone(IOWA_A)}
+    gcp.up_fails("timeout", wait_timeout=100, **spec)
     gcp.clock.sleep(600)
     assert (gcp.nodes(), gcp.extras()) == (0, [])
     gcp.once_before("gcp", "^GET .*/queuedResources/", lambda: gcp.clock.sleep(2000))
-    assert "not served in the time" in gcp.up_fails("capacity", **wishes)["msg"]
-    assert gcp.up(**wishes)["cluster"]["state"] == "up"
+    assert "not served in the time" in gcp.up_fails("capacity", **spec)["msg"]
+    assert gcp.up(**spec)["cluster"]["state"] == "up"
 
 
 def test_a_slice_that_never_gets_ready_is_a_timeout_and_is_removed(gcp):
@@ -122,10 +122,10 @@ def test_a_slice_that_never_gets_ready_is_a_timeout_and_is_removed(gcp):
 
 def test_a_refused_list_is_no_empty_one_unless_the_api_is_off(gcp):
     gcp.up()
-    gcp.spoil("/-/nodes$", **google_error(403, "forbidden"))
+    gcp.inject_fault("/-/nodes$", **google_error(403, "forbidden"))
     assert "gcp_use_tpu_api" in gcp.down_fails("auth")["msg"]
     gcp.emulator.unreachable_zones = {IOWA_A}
-    gcp.spoil("/aggregated/instances$", status=200, body={"kind": "compute#instanceAggregatedList"})
+    gcp.inject_fault("/aggregated/instances$", status=200, body={"kind": "compute#instanceAggregatedList"})
     assert "list TPUs" in gcp.down_fails("unavailable")["msg"]
     gcp.emulator.unreachable_zones = set()
     gcp.down()

@@ -3,9 +3,9 @@
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.gcp.disk_types import disk_type
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.gcp.machines import Shape
-from emulated_gcp import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_world, in_zone, outcomes
+from emulated_gcp import CREATE, IOWA_A, IOWA_B, NETHERLANDS, VIRGINIA, checked_gcp, in_zone, outcomes
 
-gcp = pytest.fixture(checked_world, name="gcp")
+gcp = pytest.fixture(checked_gcp, name="gcp")
 
 
 def data(**fields):
@@ -81,11 +81,11 @@ def test_failover_takes_back_the_disks_that_it_made_and_no_others(gcp):
 
 
 def test_a_strangers_disk_with_the_name_of_a_new_one_is_never_attached(gcp):
-    wish = {"volumes": data(size=50, auto_delete=True), "infra": in_zone(IOWA_A), "count": 1}
+    requirement = {"volumes": data(size=50, auto_delete=True), "infra": in_zone(IOWA_A), "count": 1}
     gcp.once_before("gcp", "^POST .*/disks$", lambda: gcp.emulator.storage.add_disk("data-0", IOWA_A))
-    gcp.up_fails("conflict", **wish)
+    gcp.up_fails("conflict", **requirement)
     assert (gcp.sent(CREATE), data_disks(gcp)) == ([], [f"{IOWA_A}/disks/data-0"])
-    gcp.refuses("the name data-0 is taken", **wish)
+    gcp.refuses("the name data-0 is taken", **requirement)
 
 
 def test_an_existing_disk_pins_the_zone_and_stays(gcp):
@@ -110,9 +110,9 @@ def test_an_existing_disk_pins_the_zone_and_stays(gcp):
 def test_a_regional_disk_allows_both_its_zones_and_is_shared_read_only(gcp):
     gcp.emulator.storage.add_disk("data", IOWA_A, IOWA_B)
     gcp.emulator.stock |= {f"{IOWA_A}/nvidia-l4": 0, f"{IOWA_B}/nvidia-l4": 2}
-    wish = {"volumes": data(mode="read_only")}
-    assert outcomes(gcp.up_fails("capacity", count=3, **wish)) == [(IOWA_A, "capacity"), (IOWA_B, "capacity")]
-    gcp.up(**wish)
+    requirement = {"volumes": data(mode="read_only")}
+    assert outcomes(gcp.up_fails("capacity", count=3, **requirement)) == [(IOWA_A, "capacity"), (IOWA_B, "capacity")]
+    gcp.up(**requirement)
     assert ([vm["disks"][1]["mode"] for vm in gcp.vms()], gcp.sent("^POST .*/instances$")) == (["READ_ONLY"] * 2, [])
 
 

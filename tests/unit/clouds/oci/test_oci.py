@@ -17,8 +17,8 @@ A10 = {"accelerators": "A10:1", "count": 2}
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("oci")) as world:
-        yield world
+    with contextlib.closing(OneCloud("oci")) as emulated:
+        yield emulated
 
 
 def outcomes(result):
@@ -60,7 +60,7 @@ def test_an_unknown_place_is_refused_with_the_known_ones(on):
 
 
 def test_a_lost_launch_is_resent_with_its_token_and_a_new_cluster_gets_a_new_one(on):
-    on.spoil(CREATE, kind="drop", after_write=True, times=5)
+    on.inject_fault(CREATE, kind="drop", after_write=True, times=5)
     on.emulator.listing_lag = 100
     launch = on.up(count=1)["launch_id"]
     assert (len(tokens(on)), len(set(tokens(on))), len(on.emulator.records)) == (6, 1, 1)
@@ -81,7 +81,7 @@ def test_a_launch_that_is_accepted_and_then_terminated_tells_why(on, code, kind)
 
 def test_an_unreadable_work_request_does_not_hold_up_the_rollback(on):
     on.emulator.boot_outcomes = ["fail"]
-    on.spoil("workRequests", status=500, times=999)
+    on.inject_fault("workRequests", status=500, times=999)
     assert "disappeared" in on.up_fails("capacity", count=1)["msg"]
 
 
@@ -110,16 +110,16 @@ def test_addresses_are_those_of_the_primary_vnic_and_none_stands_in_for_another(
     by_rank = {on.profile.first_rank(record): record.id for record in on.billing()}
     on.emulator.addresses.with_second_vnic.add(by_rank[0])
     assert on.clusters()[0]["nodes"] == first
-    on.spoil("/p[a-z]+Ips", **DENIED)
-    on.spoil("/vnics/", status=429)
+    on.inject_fault("/p[a-z]+Ips", **DENIED)
+    on.inject_fault("/vnics/", status=429)
     assert on.clusters()[0]["nodes"] == first
 
     on.emulator.addresses.without_public_ip.add(by_rank[1])
     node = on.clusters()[0]["nodes"][1]
     assert (node["ssh_host"], node["private_ip"], "address" in node["reason"]) == (None, first[1]["private_ip"], True)
-    on.spoil("/vnics/", **DENIED)
+    on.inject_fault("/vnics/", **DENIED)
     assert [node["ssh_host"] for node in on.clusters()[0]["nodes"]] == [None] * 4
-    on.spoil("/vnicAttachments", status=429, times=999)
+    on.inject_fault("/vnicAttachments", status=429, times=999)
     assert "VNIC" in on.up_fails("unavailable")["msg"]
 
 
@@ -132,12 +132,12 @@ def test_a_region_that_cannot_be_read_is_never_empty(on):
 
 def test_a_404_on_delete_is_done_only_if_the_list_agrees(on):
     on.up(count=2)
-    on.spoil(DELETE, **DENIED)
+    on.inject_fault(DELETE, **DENIED)
     assert len(on.down_fails("auth")["still_billing"]) == 2
     on.emulator.faults[:] = []
-    on.spoil(DELETE, after_write=True, **DENIED)
+    on.inject_fault(DELETE, after_write=True, **DENIED)
     assert (len(on.down()["removed"]), on.extras()) == (2, [])
-    on.spoil(LIST, **DENIED)
+    on.inject_fault(LIST, **DENIED)
     assert "oci_compartment" in on.down_fails("auth")["msg"]
 
 
@@ -222,7 +222,7 @@ def test_a_compartment_by_name_or_ocid(on):
 
 
 def test_credentials_that_may_not_list_regions_name_them(on):
-    on.spoil("regionSubscriptions", **DENIED)
+    on.inject_fault("regionSubscriptions", **DENIED)
     assert "oci_regions" in on.up_fails("auth")["msg"]
     assert on.succeed(oci_regions=["SJC"])["cluster"]["region"] == "us-sanjose-1"
 

@@ -30,9 +30,9 @@ FIELDS = ["tenancy", "user", "fingerprint", "region", "key_file", "pass_phrase"]
 @pytest.fixture
 def on():
     """No credentials are in sight, but the endpoint always is the emulator's."""
-    with contextlib.closing(OneCloud("oci")) as world:
-        world.config = world.connection.pop("oci_config_file")
-        yield world
+    with contextlib.closing(OneCloud("oci")) as emulated:
+        emulated.config = emulated.connection.pop("oci_config_file")
+        yield emulated
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def log_in(on, **params):
     return driver
 
 
-def refusal(on, **params):
+def api_error(on, **params):
     with pytest.raises(FleetError) as caught:
         log_in(on, **params)
     return caught.value
@@ -78,8 +78,8 @@ def test_the_usual_file_its_profiles_and_a_named_file(on, home, monkeypatch):
     for variable in ("OCI_CONFIG_PROFILE", "OCI_CLI_PROFILE"):
         with monkeypatch.context() as patch:
             patch.setenv(variable, "OTHER")
-            assert "HTTP 401" in str(refusal(on))
-    assert "WEST, OTHER" in str(refusal(on, oci_profile="EAST"))
+            assert "HTTP 401" in str(api_error(on))
+    assert "WEST, OTHER" in str(api_error(on, oci_profile="EAST"))
     # The SDK would prefer the usual file to the variable.
     monkeypatch.setenv("OCI_CONFIG_FILE", on.config)
     assert on.config in log_in(on).login.source
@@ -94,7 +94,7 @@ def test_variables_alone_and_an_option_over_them(on, account, home, monkeypatch,
     for name, value in zip(names, account.values(), strict=True):
         monkeypatch.setenv(name, value)
     assert names[0] in log_in(on).login.source
-    assert refusal(on, oci_user="ocid1.user.oc1..other").kind is Kind.AUTH
+    assert api_error(on, oci_user="ocid1.user.oc1..other").kind is Kind.AUTH
 
 
 def test_the_keys_text(on, account, monkeypatch):
@@ -103,7 +103,7 @@ def test_the_keys_text(on, account, monkeypatch):
     monkeypatch.setenv("OCI_CLI_KEY_CONTENT", text.replace("\n", "\\n"))
     log_in(on, **as_options(account, key_file=None))
     monkeypatch.setenv("OCI_CLI_KEY_CONTENT", auth.pem(auth.private_key("instance")))
-    assert "HTTP 401" in str(refusal(on, **as_options(account, key_file=None)))
+    assert "HTTP 401" in str(api_error(on, **as_options(account, key_file=None)))
     assert log_in(on, oci_compartment="research", **as_options(account)).fingerprint != first.fingerprint
 
 
@@ -124,7 +124,7 @@ def test_bad_credentials_are_named_and_never_shown(on, account):
         "oci_cert_bundle": {"cert_bundle": "/nowhere/ca.pem"},
     }
     for words, changes in cases.items():
-        message = str(refusal(on, **as_options(account, **changes)))
+        message = str(api_error(on, **as_options(account, **changes)))
         assert words in message
         assert not any(secret in message for secret in ("sesame", key.splitlines()[1]))
     assert on.emulator.requests == []
@@ -139,7 +139,7 @@ def test_a_session_token_expires_and_is_read_again(on):
     driver = log_in(on, **session)
     assert (driver.login.expires, driver.login.expires_at) == (True, on.clock.now() + 3600)
     on.clock.sleep(3601)
-    assert "session has not run out" in str(refusal(on, **session))
+    assert "session has not run out" in str(api_error(on, **session))
     assert not log_in(on, oci_auth="api_key", **session).login.expires
     token.write_text(on.emulator.auth.issue_token())
     assert driver.units(None) == []
@@ -155,13 +155,13 @@ def test_an_instance_principal_is_used_only_on_request_and_renewed(on, monkeypat
     on.emulator.boot_seconds = 4000
     assert on.up(count=1, wait_timeout=5000)["cluster"]["account"] == TENANCY
     assert len(on.sent("/v1/x509")) == 2
-    on.spoil("/opc/", status=404, times=9)
+    on.inject_fault("/opc/", status=404, times=9)
     assert "only on an OCI instance" in on.down_fails("auth")["msg"]
 
 
 def test_the_emulator_refuses_a_wrong_date(on):
     on.emulator.auth._now = lambda: on.clock.now() + 400  # noqa: SLF001
-    assert "clock" in str(refusal(on, oci_config_file=on.config))
+    assert "clock" in str(api_error(on, oci_config_file=on.config))
 
 
 def test_the_real_hosts_follow_the_realm(on):
@@ -182,7 +182,7 @@ def test_an_endpoint_without_a_region_reaches_one_and_a_bundle_is_trusted(on, mo
     server.socket = context.wrap_socket(server.socket, server_side=True)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     on.connection = {"oci_config_file": on.config, "oci_endpoint": on.emulator.url.replace("http", "https")}
-    assert "CERTIFICATE_VERIFY_FAILED" in str(refusal(on))
+    assert "CERTIFICATE_VERIFY_FAILED" in str(api_error(on))
     monkeypatch.setenv("OCI_ANSIBLE_CERT_BUNDLE", str(certificate))
     log_in(on)
     assert [request.path for request in on.emulator.requests] == ["/20160918/instances"]

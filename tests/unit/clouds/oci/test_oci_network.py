@@ -14,9 +14,9 @@ DENIED = {"status": 404, "body": {"code": "NotAuthorizedOrNotFound", "message": 
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("oci")) as world:
-        world.wishes |= {"count": 1}
-        yield world
+    with contextlib.closing(OneCloud("oci")) as emulated:
+        emulated.spec |= {"count": 1}
+        yield emulated
 
 
 def open_to(on, source, protocol="6"):
@@ -70,9 +70,9 @@ BUILDING = [
 
 @pytest.mark.parametrize("step", BUILDING)
 def test_a_half_built_network_is_finished_whatever_happens_to_the_reply(on, step):
-    on.spoil(step, status=400, body={"code": "InvalidParameter", "message": "Not today"})
+    on.inject_fault(step, status=400, body={"code": "InvalidParameter", "message": "Not today"})
     assert "Not today" in on.up_fails("invalid")["msg"]
-    on.spoil(step, kind="drop", after_write=True)
+    on.inject_fault(step, kind="drop", after_write=True)
     on.up(ssh_cidrs="203.0.113.0/24")
     assert (network_parts(on), open_to(on, STRANGER), on.emulator.faults[1].times) == ([1, 1, 1, 1], [], 0)
 
@@ -143,7 +143,9 @@ def test_a_group_that_was_left_behind_is_shown_reset_and_reaped(on):
 
 def test_a_group_that_is_still_in_use_is_outwaited(on):
     on.up()
-    on.spoil("DELETE .*SecurityGroups", status=412, body={"code": "PreconditionFailed", "message": "VNICs"}, times=6)
+    on.inject_fault(
+        "DELETE .*SecurityGroups", status=412, body={"code": "PreconditionFailed", "message": "VNICs"}, times=6
+    )
     on.down()
     assert on.extras() == []
 
@@ -190,7 +192,7 @@ def test_network_tier_best_is_one_compute_cluster(on):
 
 
 def test_a_teardown_needs_no_permission_for_compute_clusters(on):
-    on.spoil("computeClusters", **DENIED)
+    on.inject_fault("computeClusters", **DENIED)
     on.up()
     on.down()
     assert on.extras() == []

@@ -18,9 +18,9 @@ DENIED = {"status": 404, "body": {"code": "NotAuthorizedOrNotFound", "message": 
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("oci")) as world:
-        world.wishes = {"infra": HERE}
-        yield world
+    with contextlib.closing(OneCloud("oci")) as emulated:
+        emulated.spec = {"infra": HERE}
+        yield emulated
 
 
 def booted(on):
@@ -32,7 +32,7 @@ def prices(on, **params):
 
 
 @pytest.mark.parametrize(
-    ("family", "wish", "ocpus", "memory", "price"),
+    ("family", "requirement", "ocpus", "memory", "price"),
     [
         (None, {}, 1, 8, 0.046),
         ("E5", {"cpus": "1+"}, 1, 12, 0.054),
@@ -42,10 +42,10 @@ def prices(on, **params):
         ("A2", {"cpus": 8, "memory": 32}, 4, 32, 0.12),
     ],
 )
-def test_a_flexible_shape_is_sized_and_priced(on, family, wish, ocpus, memory, price):
-    wish = {"instance_type": family and f"vm.standard.{family}.flex", **wish}
-    assert on.up(**wish)["cluster"]["hourly_cost"] == pytest.approx(price)
-    assert len(on.up(count=2, **wish)["created"]) == 1
+def test_a_flexible_shape_is_sized_and_priced(on, family, requirement, ocpus, memory, price):
+    requirement = {"instance_type": family and f"vm.standard.{family}.flex", **requirement}
+    assert on.up(**requirement)["cluster"]["hourly_cost"] == pytest.approx(price)
+    assert len(on.up(count=2, **requirement)["created"]) == 1
     assert [record.order["shapeConfig"] for record in on.billing()] == [{"ocpus": ocpus, "memoryInGBs": memory}] * 2
     assert ("aarch64" in booted(on)[0]) is (family in ("A1", "A2"))
 
@@ -60,8 +60,8 @@ def test_four_ocpus_of_other_families(shape, cpus, is_arm):
 
 
 def test_a_size_that_the_shape_lacks_is_refused_not_rounded(on):
-    for wish in ({"cpus": 5}, {"cpus": "200+"}, {"cpus": 2, "memory": 65}):
-        on.up_fails("capacity", instance_type="VM.Standard.E5.Flex", **wish)
+    for requirement in ({"cpus": 5}, {"cpus": "200+"}, {"cpus": 2, "memory": 65}):
+        on.up_fails("capacity", instance_type="VM.Standard.E5.Flex", **requirement)
     assert on.writes() == []
 
 
@@ -69,9 +69,9 @@ def test_prices_do_without_the_undocumented_file_and_a_launch_without_any(on):
     listed = prices(on)
     assert (listed["VM.GPU.A10.2"], listed["VM.GPU3.1"]) == (4, 2.95)
     assert not [one for one in on.sent("products|shapes.json") if "authorization" in one.headers]
-    on.spoil("shapes.json", kind="html", times=999)
+    on.inject_fault("shapes.json", kind="html", times=999)
     assert prices(on) == listed | {"VM.GPU3.1": None}
-    on.spoil("products", **DENIED)
+    on.inject_fault("products", **DENIED)
     assert "unknown" in on.up_fails("capacity", max_hourly_cost=100)["msg"]
     result = on.up()
     assert (result["cluster"]["hourly_cost"], "prices are unknown" in result["warnings"]) == (None, True)
@@ -83,7 +83,7 @@ def test_stock_is_shown_where_permitted(on):
 
     on.emulator.stock["US-ASHBURN-AD-1/BM.GPU.H100.8"], on.emulator.capacity.counts_stock = 16, True
     assert (available(), available(count=3), available(count=3, oci_check_stock=False)) == ([2], [], [None])
-    on.spoil("CapacityReports", **DENIED)
+    on.inject_fault("CapacityReports", **DENIED)
     assert available() == [None]
     assert on.up()["warnings"] == ""
 
@@ -97,26 +97,26 @@ def test_a_report_asks_about_ten_shapes_at_most(on, monkeypatch):
 
 
 def test_a_region_whose_offers_cannot_be_read_is_skipped_with_a_warning(on):
-    on.spoil("availabilityDomains", **DENIED | {"times": 1})
+    on.inject_fault("availabilityDomains", **DENIED | {"times": 1})
     assert "offers are left out" in on.succeed()["warnings"]
 
 
 def test_a_reservation_places_the_cluster_and_serves_its_growth(on):
     reservation = on.emulator.capacity.reserve("US-ASHBURN-AD-2", "VM.GPU.A10.1", 3, name="mine")
     on.profile.sell_out(on.emulator)
-    wish = {"accelerators": "A10", "oci_capacity_reservation": ["mine"]}
-    (offer,) = on.offers(**wish)["offers"]
+    requirement = {"accelerators": "A10", "oci_capacity_reservation": ["mine"]}
+    (offer,) = on.offers(**requirement)["offers"]
     assert (offer["zone"], offer["reserved"]) == ("US-ASHBURN-AD-2", 3)
-    on.fail("capacity", count=4, **wish)
-    assert "oci_capacity_reservation" in on.fail("unsupported", **wish | {"accelerators": "A10:2"})["msg"]
+    on.fail("capacity", count=4, **requirement)
+    assert "oci_capacity_reservation" in on.fail("unsupported", **requirement | {"accelerators": "A10:2"})["msg"]
     assert "spot" in on.fail("unsupported", spot=True, oci_capacity_reservation=[reservation.id])["msg"]
-    on.succeed(count=2, **wish)
+    on.succeed(count=2, **requirement)
     on.succeed(count=3)
     assert [record.order["capacityReservationId"] for record in on.billing()] == [reservation.id] * 3
 
 
 @pytest.mark.parametrize(
-    ("wish", "size", "vpus", "is_wasted"),
+    ("requirement", "size", "vpus", "is_wasted"),
     [
         ({}, 100, 10, False),
         ({"disk_size": "20+", "disk_tier": "best"}, 50, 10, False),
@@ -124,10 +124,10 @@ def test_a_reservation_places_the_cluster_and_serves_its_growth(on):
         ({"disk_size": 64.5, "disk_tier": "high", "cpus": 4}, 65, 100, True),
     ],
 )
-def test_the_boot_volume(on, wish, size, vpus, is_wasted):
-    assert ("too few" in on.up(**wish)["warnings"]) is is_wasted
+def test_the_boot_volume(on, requirement, size, vpus, is_wasted):
+    assert ("too few" in on.up(**requirement)["warnings"]) is is_wasted
     on.up(count=2)
-    assert not on.up(**wish)["changed"]
+    assert not on.up(**requirement)["changed"]
     for source in (record.order["sourceDetails"] for record in on.billing()):
         assert (source["bootVolumeSizeInGBs"], source["bootVolumeVpusPerGB"]) == (size, vpus)
     assert "disk_size" in on.up_fails("conflict", disk_size=2000)["msg"]
@@ -139,7 +139,7 @@ def test_a_boot_volume_out_of_range_is_refused(on):
 
 
 @pytest.mark.parametrize(
-    ("wish", "image", "user", "lacks_driver"),
+    ("requirement", "image", "user", "lacks_driver"),
     [
         ({}, "Canonical-Ubuntu-24.04-2025.07.23-0", "ubuntu", False),
         ({"accelerators": "A10"}, "Oracle-Linux-9.6-Gen2-GPU-2025.07.21-0", "opc", False),
@@ -148,15 +148,15 @@ def test_a_boot_volume_out_of_range_is_refused(on):
         ({"image": "Canonical-Ubuntu-22.04-2025.05.20-0"}, "Canonical-Ubuntu-22.04-2025.05.20-0", "ubuntu", False),
     ],
 )
-def test_the_image_and_its_user_hold_when_a_newer_one_appears(on, wish, image, user, lacks_driver):
+def test_the_image_and_its_user_hold_when_a_newer_one_appears(on, requirement, image, user, lacks_driver):
     lookalike = on.emulator.images.publish("us-ashburn-1", "Somebody's GPU build", "Oracle Linux", "9")
     lookalike.view["compartmentId"] = TENANCY
-    assert ("no GPU driver" in on.up(**wish)["warnings"]) is lacks_driver
+    assert ("no GPU driver" in on.up(**requirement)["warnings"]) is lacks_driver
     old = on.billing()[0].order["image"].view
     on.emulator.images.publish("us-ashburn-1", f"{image}-new", old["operatingSystem"], old["operatingSystemVersion"])
-    nodes = on.up(count=2, **wish)["cluster"]["nodes"]
+    nodes = on.up(count=2, **requirement)["cluster"]["nodes"]
     assert (booted(on), [node["ssh_user"] for node in nodes]) == ([image] * 2, [user] * 2)
-    assert not on.up(**wish)["changed"]
+    assert not on.up(**requirement)["changed"]
     assert image in on.up_fails("conflict", image="ubuntu-20.04")["msg"]
 
 
@@ -180,15 +180,15 @@ def test_an_imported_image_keeps_the_user_given_at_launch(on):
 
 
 def test_marketplace_terms_are_accepted_once_and_only_on_request(on):
-    wish = {"image": catalogue.LISTING, "accelerators": "A10"}
-    assert "oci_accept_marketplace_terms" in on.up_fails("unsupported", **wish)["msg"]
-    on.up(check=True, oci_accept_marketplace_terms=True, **wish)
+    requirement = {"image": catalogue.LISTING, "accelerators": "A10"}
+    assert "oci_accept_marketplace_terms" in on.up_fails("unsupported", **requirement)["msg"]
+    on.up(check=True, oci_accept_marketplace_terms=True, **requirement)
     assert on.writes() == []
-    assert on.up(oci_accept_marketplace_terms=True, **wish)["cluster"]["nodes"][0]["ssh_user"] == "ubuntu"
-    on.up(count=2, **wish)
-    on.up(name="second", **wish)
+    assert on.up(oci_accept_marketplace_terms=True, **requirement)["cluster"]["nodes"][0]["ssh_user"] == "ubuntu"
+    on.up(count=2, **requirement)
+    on.up(name="second", **requirement)
     assert (len(on.sent("POST .*Subscriptions")), booted(on)) == (1, ["GPU Cloud Machine Image 25.07"] * 3)
-    on.up_fails("unsupported", name="third", **wish | {"image": f"{catalogue.LISTING}/24.10"})
+    on.up_fails("unsupported", name="third", **requirement | {"image": f"{catalogue.LISTING}/24.10"})
 
 
 def make_image(on, name="golden", cluster="train", check=False):
@@ -207,7 +207,7 @@ def test_an_image_of_the_head_outlives_the_cluster_and_boots_another(on):
     on.emulator.requests.clear()
     assert (make_image(on, check=True)[0], on.writes()) == (None, [])
     on.emulator.boot_seconds = 300
-    on.spoil("POST .*/images", kind="drop", after_write=True)
+    on.inject_fault("POST .*/images", kind="drop", after_write=True)
     image, run = make_image(on)
     assert (image.size, "shuts train-head down" in run.warnings[0]) == (200, True)
     assert {request.body["instanceId"] for request in on.sent("POST .*/images")} == {on.billing()[0].id}

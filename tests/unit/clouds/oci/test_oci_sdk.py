@@ -18,8 +18,8 @@ API = "/20160918"
 
 @pytest.fixture
 def on():
-    with contextlib.closing(OneCloud("oci")) as world:
-        yield world
+    with contextlib.closing(OneCloud("oci")) as emulated:
+        yield emulated
 
 
 def client(on, kind):

@@ -12,7 +12,7 @@ from typing import Any
 from ...nodes.base import MachineSpec, Nodes
 from ..base import Emulator, Record
 from ..server import Reply, Request
-from .bodies import NEW_FILESYSTEM, NEW_INSTANCE, NEW_PROJECT, UUID, authorized_keys, checked, refusal
+from .bodies import NEW_FILESYSTEM, NEW_INSTANCE, NEW_PROJECT, UUID, api_error, authorized_keys, checked
 from .oauth import Issuer
 
 BASE = "/api/v1alpha1"
@@ -114,7 +114,7 @@ class Atlas(Emulator):
         if _host(request) != "api":
             return self.unknown_route()
         if not self.issuer.accepts(request):
-            raise refusal(401, "invalid or expired token")
+            raise api_error(401, "invalid or expired token")
         return Reply(200, [{"name": name, "url": f"https://{name}.atlas.fluidstack.io"} for name in self.regions])
 
     def _in_region(self, capability: str | None, handler: Callable[..., Reply]) -> Callable[..., Reply]:
@@ -123,9 +123,9 @@ class Atlas(Emulator):
             if region is None:
                 return self.unknown_route()
             if not self.issuer.accepts(request):
-                raise refusal(403, "invalid or expired token")
+                raise api_error(403, "invalid or expired token")
             if capability and capability not in region.capabilities:
-                raise refusal(501, f"{capability} is not implemented in this region")
+                raise api_error(501, f"{capability} is not implemented in this region")
             return handler(request, region, *ids)
 
         return serve
@@ -156,11 +156,11 @@ class Atlas(Emulator):
         order = {**defaults, "filesystems": [], "tags": {}, **checked(NEW_INSTANCE, request.body)}
         order["home"], keys = (region.name, project), authorized_keys(order["userData"])
         if region.projects[project]["state"] != "active":
-            raise refusal(400, "the project is being deleted")
+            raise api_error(400, "the project is being deleted")
         if order["type"] not in region.types:
-            raise refusal(400, f"unknown instance type {order['type']}")
+            raise api_error(400, f"unknown instance type {order['type']}")
         if order["image"] not in IMAGES:
-            raise refusal(400, f"unknown image {order['image']}")
+            raise api_error(400, f"unknown image {order['image']}")
         for filesystem_id in order["filesystems"]:
             _filesystem(request, region, filesystem_id)
 
@@ -204,9 +204,9 @@ class Atlas(Emulator):
     def _find(self, request: Request, region: Region, instance_id: str, only_from: str | None = None) -> Record:
         home, record = (region.name, _project(request, region)), self.records.get(instance_id)
         if record is None or record.status == self.gone or record.order["home"] != home:
-            raise refusal(404, "instance not found")
+            raise api_error(404, "instance not found")
         if only_from and record.status != only_from:
-            raise refusal(409, f"the instance is {record.status}, not {only_from}")
+            raise api_error(409, f"the instance is {record.status}, not {only_from}")
         return record
 
     def _list_filesystems(self, request: Request, region: Region) -> Reply:
@@ -238,16 +238,16 @@ def _weight(instance_type: str) -> int:
 def _project(request: Request, region: Region) -> str:
     project_id = request.headers.get("x-project-id", "")
     if not re.search(UUID, project_id):
-        raise refusal(400, "the header X-PROJECT-ID must be a UUID")
+        raise api_error(400, "the header X-PROJECT-ID must be a UUID")
     if project_id not in region.projects:
-        raise refusal(404, "project not found")
+        raise api_error(404, "project not found")
     return project_id
 
 
 def _filesystem(request: Request, region: Region, filesystem_id: str) -> dict[str, Any]:
     row = region.filesystems.get(filesystem_id, {})
     if row.get("project") != _project(request, region):
-        raise refusal(404, "filesystem not found")
+        raise api_error(404, "filesystem not found")
     return {name: row[name] for name in ("id", "name", "size")}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from jsonschema import Draft202012Validator
 
-from ..server import Refusal
+from ..server import ApiError
 
 UUID = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 _DNS_LABEL = {"type": "string", "pattern": r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z"}
@@ -38,13 +38,13 @@ NEW_FILESYSTEM = _body(["name", "size"], name=_DNS_LABEL, size={"type": "string"
 NEW_PROJECT = _body(["name"], name=_DNS_LABEL, tags=_TAGS)
 
 
-def refusal(status: int, message: str) -> Refusal:
-    return Refusal(status, {"message": message})
+def api_error(status: int, message: str) -> ApiError:
+    return ApiError(status, {"message": message})
 
 
 def checked(validator: Draft202012Validator, body: Any) -> dict[str, Any]:
     for error in validator.iter_errors(body):
-        raise refusal(400, f"{'.'.join(map(str, error.path)) or 'body'}: {error.message}")
+        raise api_error(400, f"{'.'.join(map(str, error.path)) or 'body'}: {error.message}")
     return dict(body)
 
 
@@ -53,7 +53,7 @@ def authorized_keys(user_data: str | None) -> tuple[str, ...]:
     try:
         document = base64.b64decode(user_data or "", validate=True)
     except ValueError:
-        raise refusal(400, "userData: not base64") from None
+        raise api_error(400, "userData: not base64") from None
     try:
         config = yaml.safe_load(document) if document.startswith(b"#cloud-config\n") else None
     except yaml.YAMLError:

@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Callable
 from urllib.parse import parse_qsl
 
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 
 AUDIENCE = "https://api.fluidstack.io"
 
@@ -31,14 +31,14 @@ class Issuer:
 
     def grant(self, request: Request) -> Reply:
         if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
-            raise _refusal(400, "invalid_request", "The body must be a form")
+            raise _api_error(400, "invalid_request", "The body must be a form")
         form = dict(parse_qsl(request.raw_body.decode(errors="replace")))
         if form.get("grant_type") != "client_credentials":
-            raise _refusal(400, "unsupported_grant_type", "Unsupported grant type")
+            raise _api_error(400, "unsupported_grant_type", "Unsupported grant type")
         if (form.get("client_id"), form.get("client_secret")) != (self.client_id, self.client_secret):
-            raise _refusal(401, "invalid_client", "Unknown client, or wrong secret")
+            raise _api_error(401, "invalid_client", "Unknown client, or wrong secret")
         if form.get("audience") != AUDIENCE:
-            raise _refusal(403, "access_denied", "Unknown audience")
+            raise _api_error(403, "access_denied", "Unknown audience")
         return Reply(200, {"access_token": self.issue(), "token_type": "Bearer", "expires_in": self.lifetime})
 
     def accepts(self, request: Request) -> bool:
@@ -46,5 +46,5 @@ class Issuer:
         return scheme == "Bearer" and self._now() < self.expiries.get(token, 0)
 
 
-def _refusal(status: int, code: str, description: str) -> Refusal:
-    return Refusal(status, {"error": code, "error_description": description})
+def _api_error(status: int, code: str, description: str) -> ApiError:
+    return ApiError(status, {"error": code, "error_description": description})

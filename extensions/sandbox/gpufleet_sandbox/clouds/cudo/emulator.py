@@ -21,10 +21,10 @@ from .wire import (
     PERMISSION_DENIED,
     UNAUTHENTICATED,
     Json,
+    api_error,
     body_of,
     find,
     money,
-    refusal,
 )
 
 BILLING_ACCOUNT = "sandbox-billing"
@@ -75,11 +75,11 @@ class Cudo(Emulator):
 
     def admit(self, request: Request) -> None:
         if request.headers.get("authorization") != f"Bearer {self.api_key}":
-            raise refusal(UNAUTHENTICATED, "The API key is not valid")
+            raise api_error(UNAUTHENTICATED, "The API key is not valid")
         super().admit(request)
 
     def unknown_route(self) -> Reply:
-        return refusal(NOT_FOUND, "Not Found").reply
+        return api_error(NOT_FOUND, "Not Found").reply
 
     def catch_up(self) -> None:
         for vm in self.records.values():
@@ -89,7 +89,7 @@ class Cudo(Emulator):
         self.project.catch_up()
 
     def _foreign_project(self, _request: Request) -> Reply:
-        raise refusal(PERMISSION_DENIED, "You do not have access to this project")
+        raise api_error(PERMISSION_DENIED, "You do not have access to this project")
 
     def _billing_account(self, _request: Request) -> Reply:
         terms = {"paymentTerms": "PAYMENT_TERMS_PREPAID", "creditBalance": money(self.credit)}
@@ -119,14 +119,14 @@ class Cudo(Emulator):
         order = self._order(body_of(request, vms.NEW_VM))
         vm_id, pool = order["vmId"], f"{order['dataCenterId']}/{order['machineType']}"
         if vm_id in self.records and self.records[vm_id].status != self.gone:
-            raise refusal(ALREADY_EXISTS, "A virtual machine with that id already exists")
+            raise api_error(ALREADY_EXISTS, "A virtual machine with that id already exists")
         if self.account_state != "STATE_ACTIVE" or self.credit <= 0:
-            raise refusal(FAILED_PRECONDITION, "The request cannot be completed")
+            raise api_error(FAILED_PRECONDITION, "The request cannot be completed")
         self._check_hardware(pool, vms.parts(order))
         self._check_network(order)
         disks = [self._nearby(self.project.disks, name, "disk", order) for name in order["storageDiskIds"]]
         if any(disk["diskState"] != "READY" for disk in disks):
-            raise refusal(FAILED_PRECONDITION, "A storage disk is not ready to be attached")
+            raise api_error(FAILED_PRECONDITION, "A storage disk is not ready to be attached")
         if order.get("validateOnly"):
             return Reply(200, {"id": vm_id})
         if vms.has_public_address(order) and not self._free_addresses(order["dataCenterId"]):
@@ -153,17 +153,17 @@ class Cudo(Emulator):
             least = self._nearby(self.project.images, image, "image", order)["sizeGib"]
         order.setdefault("bootDiskSizeGib", body.get("bootDisk", {}).get("sizeGib", least))
         if order["bootDiskSizeGib"] < least:
-            raise refusal(INVALID_ARGUMENT, "The boot disk is smaller than the image")
+            raise api_error(INVALID_ARGUMENT, "The boot disk is smaller than the image")
         if not all(map(key_identity, order["customSshKeys"])):
-            raise refusal(INVALID_ARGUMENT, "An SSH key is not valid")
+            raise api_error(INVALID_ARGUMENT, "An SSH key is not valid")
         return order
 
     def _check_hardware(self, pool: str, parts: Parts) -> None:
         if pool not in self.catalogue or not self.catalogue[pool].allows(parts):
-            raise refusal(INVALID_ARGUMENT, "The data center has no machine type that allows this configuration")
+            raise api_error(INVALID_ARGUMENT, "The data center has no machine type that allows this configuration")
         limits = zip(parts, self._free(self.catalogue[pool]), self.catalogue[pool].host, strict=True)
         if any(wanted > min(free, most) for wanted, free, most in limits):
-            raise refusal(INVALID_ARGUMENT, "There are no hosts available for your specified virtual machine")
+            raise api_error(INVALID_ARGUMENT, "There are no hosts available for your specified virtual machine")
 
     def _check_network(self, order: Json) -> None:
         for group in order["securityGroupIds"]:
@@ -171,14 +171,14 @@ class Cudo(Emulator):
         for name in filter(None, (nic.get("networkId") for nic in order["nics"])):
             network = self._nearby(self.project.networks, name, "network", order)
             if network["state"] != "ACTIVE":
-                raise refusal(FAILED_PRECONDITION, "The network is not active")
+                raise api_error(FAILED_PRECONDITION, "The network is not active")
             members = sum(nic.get("networkId") == name for vm in self.billing() for nic in vm.order["nics"])
             if members >= ipaddress.ip_network(network["ipRange"]).num_addresses - 3:
-                raise refusal(FAILED_PRECONDITION, "Vm cannot be assigned ip from network. Network full")
+                raise api_error(FAILED_PRECONDITION, "Vm cannot be assigned ip from network. Network full")
 
     def _nearby(self, things: dict[str, Json], name: str, kind: str, order: Json) -> Json:
         if find(things, name, kind)["dataCenterId"] != order["dataCenterId"]:
-            raise refusal(INVALID_ARGUMENT, f"The {kind} is in another data center")
+            raise api_error(INVALID_ARGUMENT, f"The {kind} is in another data center")
         return things[name]
 
     def _machine_spec(self, vm: Record, disks: list[Json]) -> MachineSpec:
@@ -202,9 +202,9 @@ class Cudo(Emulator):
     def _find(self, vm_id: str, *only_from: str) -> Record:
         vm = self.records.get(vm_id)
         if vm is None or vm.status == self.gone:
-            raise refusal(NOT_FOUND, "The virtual machine was not found")
+            raise api_error(NOT_FOUND, "The virtual machine was not found")
         if only_from and vm.status not in only_from:
-            raise refusal(FAILED_PRECONDITION, f"The virtual machine is {vm.status}")
+            raise api_error(FAILED_PRECONDITION, f"The virtual machine is {vm.status}")
         return vm
 
     def _list(self, _request: Request) -> Reply:
@@ -229,9 +229,9 @@ class Cudo(Emulator):
     def _terminate(self, _request: Request, vm_id: str) -> Reply:
         vm = self._find(vm_id)
         if vm.order["commitmentTerm"] != vms.NO_TERM:
-            raise refusal(FAILED_PRECONDITION, "The virtual machine is within its commitment term")
+            raise api_error(FAILED_PRECONDITION, "The virtual machine is within its commitment term")
         if vm.status in IN_TRANSITION:
-            raise refusal(FAILED_PRECONDITION, f"The virtual machine is {vm.status}")
+            raise api_error(FAILED_PRECONDITION, f"The virtual machine is {vm.status}")
         if vm.status != "DELETING":
             self.transition(vm, "DELETING", self.gone, self.change_seconds)
         return Reply(200, {})
@@ -249,7 +249,7 @@ class Cudo(Emulator):
         order, name = self._find(vm_id).order, request.query.get("securityGroupId", "")
         self._nearby(self.project.groups, name, "group", order)
         if verb == "attach" and name in order["securityGroupIds"]:
-            raise refusal(ALREADY_EXISTS, "The security group is attached already")
+            raise api_error(ALREADY_EXISTS, "The security group is attached already")
         others = [group for group in order["securityGroupIds"] if group != name]
         order["securityGroupIds"] = [*others, name] if verb == "attach" else others
         return Reply(200, {})

@@ -18,12 +18,12 @@ from .wire import (
     POSITIVE,
     TEXT,
     Json,
+    api_error,
     body_of,
     find,
     message,
     money,
     page,
-    refusal,
 )
 
 DATA_CENTRE: Json = {"enum": list(catalogue.DATA_CENTRES)}
@@ -100,7 +100,7 @@ class Project:
 
     def _add(self, things: dict[str, Json], kind: str, body: Json, **fields: Any) -> Json:
         if body["id"] in things:
-            raise refusal(ALREADY_EXISTS, f"A {kind} with that id already exists")
+            raise api_error(ALREADY_EXISTS, f"A {kind} with that id already exists")
         things[body["id"]] = {**body, "projectId": self.id, **fields}
         return things[body["id"]]
 
@@ -116,7 +116,7 @@ class Project:
     def _change_group(self, request: Request, name: str) -> Reply:
         body, group = body_of(request, CHANGED_GROUP), find(self.groups, name, "group")
         if body["dataCenterId"] != group["dataCenterId"]:
-            raise refusal(INVALID_ARGUMENT, "A security group cannot move to another data center")
+            raise api_error(INVALID_ARGUMENT, "A security group cannot move to another data center")
         group.update(_group_content(body))
         return Reply(200, group)
 
@@ -131,7 +131,7 @@ class Project:
         body = body_of(request, NEW_NETWORK)
         addresses = _range(body["ipRange"])
         if not addresses.is_private:
-            raise refusal(INVALID_ARGUMENT, "The IP range must be a private one")
+            raise api_error(INVALID_ARGUMENT, "The IP range must be a private one")
         gateway, price = str(addresses.network_address + 1), money(catalogue.NETWORK_PRICE)
         network = self._add(self.networks, "network", body, gateway=gateway, priceHr=price)
         self._set_up(network, "state", "ACTIVE")
@@ -140,7 +140,7 @@ class Project:
     def _delete_network(self, _request: Request, name: str) -> Reply:
         network = find(self.networks, name, "network")
         if any(nic.get("networkId") == name for vm in self._vms() for nic in vm.order["nics"]):
-            raise refusal(FAILED_PRECONDITION, "The network has virtual machines attached")
+            raise api_error(FAILED_PRECONDITION, "The network has virtual machines attached")
         if network["state"] != "DELETING":
             network["state"] = "DELETING"
             self._soon(lambda: self.networks.pop(name, None))
@@ -154,7 +154,7 @@ class Project:
     def _delete_disk(self, _request: Request, name: str) -> Reply:
         disk = find(self.disks, name, "disk")
         if disk["vmId"]:
-            raise refusal(FAILED_PRECONDITION, "The disk is attached to a virtual machine")
+            raise api_error(FAILED_PRECONDITION, "The disk is attached to a virtual machine")
         if disk["diskState"] != "DELETING":
             disk["diskState"] = "DELETING"
             self._cloud.nodes.drop_disk(f"cudo/{name}")
@@ -167,7 +167,7 @@ def _group_content(body: Json) -> Json:
     for rule in rules:
         _range(rule.setdefault("ipRangeCidr", "0.0.0.0/0"))
         if rule["ports"] and rule["protocol"] not in ("PROTOCOL_TCP", "PROTOCOL_UDP"):
-            raise refusal(INVALID_ARGUMENT, "Only TCP and UDP rules have ports")
+            raise api_error(INVALID_ARGUMENT, "Only TCP and UDP rules have ports")
     return {"description": body.get("description", ""), "rules": rules}
 
 
@@ -175,4 +175,4 @@ def _range(cidr: str) -> ipaddress.IPv4Network:
     try:
         return ipaddress.IPv4Network(cidr)
     except ValueError:
-        raise refusal(INVALID_ARGUMENT, f"{cidr} is not an IPv4 range") from None
+        raise api_error(INVALID_ARGUMENT, f"{cidr} is not an IPv4 range") from None

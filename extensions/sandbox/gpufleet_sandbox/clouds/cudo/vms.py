@@ -7,7 +7,7 @@ from datetime import datetime
 from ..base import Record, timestamp
 from .catalogue import MachineType, Parts
 from .project import DATA_CENTRE, Project
-from .wire import FLAG, ID, INVALID_ARGUMENT, POSITIVE, TEXT, TEXTS, Json, message, refusal
+from .wire import FLAG, ID, INVALID_ARGUMENT, POSITIVE, TEXT, TEXTS, Json, api_error, message
 
 NO_TERM = "COMMITMENT_TERM_NONE"
 TERMS = [NO_TERM, "COMMITMENT_TERM_1_MONTH", *(f"COMMITMENT_TERM_{months}_MONTHS" for months in (3, 6, 12, 24, 36, 60))]
@@ -46,7 +46,7 @@ SHORT_STATES = {"PENDING": "pend", "STARTING": "boot", "ACTIVE": "runn", "STOPPE
 
 def expiry(body: Json, now: float) -> float | None:
     if "ttl" in body and "expireTime" in body:
-        raise refusal(INVALID_ARGUMENT, "Only one of expireTime and ttl may be set")
+        raise api_error(INVALID_ARGUMENT, "Only one of expireTime and ttl may be set")
     if "expireTime" not in body:
         return now + float(body["ttl"][:-1]) if "ttl" in body else None
     try:
@@ -54,7 +54,7 @@ def expiry(body: Json, now: float) -> float | None:
     except ValueError:
         moment = None
     if not (moment and moment.tzinfo and moment.timestamp() > now):
-        raise refusal(INVALID_ARGUMENT, "expireTime must be a time in the future")
+        raise api_error(INVALID_ARGUMENT, "expireTime must be a time in the future")
     return moment.timestamp()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..base import violations
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 
 Json = dict[str, Any]
 
@@ -25,8 +25,8 @@ POSITIVE: Json = {"type": "integer", "minimum": 1}
 ID: Json = {"type": "string", "pattern": "^[a-z]([a-z0-9-]*[a-z0-9])?$", "maxLength": 30}
 
 
-def refusal(code: tuple[int, int], message: str) -> Refusal:
-    return Refusal(code[1], {"code": code[0], "message": message, "details": []})
+def api_error(code: tuple[int, int], message: str) -> ApiError:
+    return ApiError(code[1], {"code": code[0], "message": message, "details": []})
 
 
 def message(*required: str, **fields: Json) -> Json:
@@ -35,13 +35,13 @@ def message(*required: str, **fields: Json) -> Json:
 
 def body_of(request: Request, schema: Json) -> Json:
     for error in violations(schema, request.body):
-        raise refusal(INVALID_ARGUMENT, f"Invalid {'.'.join(map(str, error.path)) or 'request'}: {error.message}")
+        raise api_error(INVALID_ARGUMENT, f"Invalid {'.'.join(map(str, error.path)) or 'request'}: {error.message}")
     return dict(request.body)
 
 
 def find(things: Mapping[str, Json], thing_id: str, kind: str) -> Json:
     if thing_id not in things:
-        raise refusal(NOT_FOUND, f"The {kind} was not found")
+        raise api_error(NOT_FOUND, f"The {kind} was not found")
     return things[thing_id]
 
 
@@ -52,7 +52,7 @@ def money(dollars: float) -> Json:
 def page(request: Request, key: str, rows: Sequence[Json], most: int) -> Reply:
     asked = [request.query.get(name, "0") for name in ("pageNumber", "pageSize")]
     if not all(map(str.isdigit, asked)):
-        raise refusal(INVALID_ARGUMENT, "Invalid page")
+        raise api_error(INVALID_ARGUMENT, "Invalid page")
     number, size = int(asked[0]) or 1, min(int(asked[1]) or most, most)
     shown = list(rows[(number - 1) * size : number * size])
     return Reply(200, {key: shown, "pageNumber": number, "pageSize": size, "totalCount": len(rows)})

@@ -20,7 +20,7 @@ from .operations import Operations
 from .reading import KINDS, Reading
 from .storage import Storage
 from .tpus import Tpus
-from .wire import LINK, Json, Routes, check_name, compact, last, masked, not_found, refusal, rpc_refusal
+from .wire import LINK, Json, Routes, api_error, check_name, compact, last, masked, not_found, rpc_error
 
 _SERVICES = {"/v2/": "tpu", "/v1/services/": "cloudbilling", "/compute/": "compute", "/v1/users/": "oslogin"}
 
@@ -77,14 +77,14 @@ class Gcp(Emulator):
         if service in self.disabled_services:
             detail = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "SERVICE_DISABLED"}
             message = f"{service}.googleapis.com has not been used in project {self.project} before or it is disabled."
-            raise rpc_refusal(403, "PERMISSION_DENIED", message, detail)
+            raise rpc_error(403, "PERMISSION_DENIED", message, detail)
         project = re.search(r"/projects/([^/]+)", request.path)
         is_public = request.method == "GET" and "/global/images/" in request.path
         if project and project[1] not in (self.project, self.host_project) and not is_public:
-            raise refusal(403, "forbidden", f"Required permission is missing for 'projects/{project[1]}'")
+            raise api_error(403, "forbidden", f"Required permission is missing for 'projects/{project[1]}'")
         zone = re.search(r"/zones/([^/]+)", request.path)
         if zone and zone[1] not in catalogue.ZONES:
-            raise refusal(400, "invalid", f"Invalid value for field 'zone': '{zone[1]}'. Unknown zone.")
+            raise api_error(400, "invalid", f"Invalid value for field 'zone': '{zone[1]}'. Unknown zone.")
 
     def _served(self, handler: Callable[..., Reply]) -> Callable[..., Reply]:
         def serve(request: Request, *parts: str) -> Reply:
@@ -122,7 +122,7 @@ class Gcp(Emulator):
     def add(self, collection: str, body: Json) -> str:
         path = f"{collection}/{check_name('name', body.get('name'))}"
         if path in self.things:
-            raise refusal(409, "alreadyExists", f"The resource '{path}' already exists")
+            raise api_error(409, "alreadyExists", f"The resource '{path}' already exists")
         self.things[path] = self.stamp(path, body)
         return path
 

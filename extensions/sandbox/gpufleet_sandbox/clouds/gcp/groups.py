@@ -6,7 +6,7 @@ import copy
 from typing import TYPE_CHECKING
 
 from ..base import Record
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 from . import instance_rules as rules
 from .wire import (
     LINK,
@@ -15,13 +15,13 @@ from .wire import (
     Failure,
     Json,
     Routes,
+    api_error,
     check_fields,
     check_name,
     in_use,
     invalid,
     last,
     path_of,
-    refusal,
     region_of,
 )
 
@@ -90,7 +90,7 @@ class Groups:
         members = {cloud.instances.path(record): record for record in self._members(path)}
         named = [path_of(link, cloud.project) for link in check_fields(request.body, "instances")["instances"]]
         if strays := set(named) - members.keys():
-            raise refusal(400, "memberNotFound", f"The instance '{min(strays)}' is not a member of '{path}'")
+            raise api_error(400, "memberNotFound", f"The instance '{min(strays)}' is not a member of '{path}'")
         for one in named:
             cloud.instances.destroy(members[one])
         return cloud.operations.start(request, "deleteInstances", path, cloud.operations.after(0))
@@ -126,7 +126,7 @@ class Groups:
         cloud, path = self._cloud, f"{place}/{group}/{name}"
         order = cloud.find(path)
         if order["state"] != "ACCEPTED":
-            raise refusal(400, "conditionNotMet", f"A resize request that is {order['state']} cannot be cancelled")
+            raise api_error(400, "conditionNotMet", f"A resize request that is {order['state']} cannot be cancelled")
         self._queue.pop(path, None)
         cloud.later(cloud.change_seconds, lambda: order.update(state="CANCELLED"))
         return cloud.operations.start(request, "cancel", path)
@@ -136,7 +136,7 @@ class Groups:
             order = self._cloud.things[path]
             try:
                 self._serve(path.rsplit("/", 2)[0], order)
-            except Refusal as refused:
+            except ApiError as refused:
                 error = {"code": "INVALID_USAGE", "message": refused.reply.body["error"]["message"]}
                 order |= {"state": "FAILED", "status": {"error": {"errors": [error]}}}
             if order["state"] != "ACCEPTED":

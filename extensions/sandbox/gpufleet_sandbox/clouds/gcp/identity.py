@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from ..base import key_identity
-from ..server import Refusal, Reply, Request
-from .wire import Json, Routes, check_fields, compact, refusal, rpc_refusal
+from ..server import ApiError, Reply, Request
+from .wire import Json, Routes, api_error, check_fields, compact, rpc_error
 
 if TYPE_CHECKING:
     from .cloud import Gcp
@@ -86,7 +86,7 @@ class Identity:
     def check_token(self, request: Request) -> str:
         email, ends_at = self.tokens.get(request.headers.get("authorization", "").removeprefix("Bearer "), ("", 0))
         if ends_at <= self._cloud.now():
-            raise refusal(401, "authError", "Request had invalid authentication credentials.")
+            raise api_error(401, "authError", "Request had invalid authentication credentials.")
         return email
 
     def _token(self, request: Request) -> Reply:
@@ -97,7 +97,7 @@ class Identity:
         has_client = form.get("client_id") and form.get("client_secret")
         if grant == "refresh_token" and has_client and form.get("refresh_token") == self.refresh_token:
             return Reply(200, self.issue(USER))
-        raise Refusal(400, {"error": "invalid_grant", "error_description": "Invalid grant: account not found"})
+        raise ApiError(400, {"error": "invalid_grant", "error_description": "Invalid grant: account not found"})
 
     def _is_valid(self, assertion: str) -> bool:
         signed, __, signature = assertion.rpartition(".")
@@ -118,14 +118,14 @@ class Identity:
 
     def _vm_account(self, request: Request) -> Reply:
         if request.headers.get("metadata-flavor") != "Google":
-            raise Refusal(403, b"Missing required header: Metadata-Flavor")
+            raise ApiError(403, b"Missing required header: Metadata-Flavor")
         if request.path.endswith("/") and request.query.get("recursive") != "true":
             return Reply(200, b"aliases\nemail\nidentity\nscopes\ntoken\n")
         return Reply(200, {"aliases": ["default"], "email": self.email, "scopes": [SCOPE]})
 
     def _own(self, request: Request, user: str) -> str:
         if unquote(user) != self.check_token(request):
-            raise rpc_refusal(403, "PERMISSION_DENIED", "End user credentials must match the user in the request.")
+            raise rpc_error(403, "PERMISSION_DENIED", "End user credentials must match the user in the request.")
         return unquote(user)
 
     def login_name(self, email: str) -> str:
@@ -140,7 +140,7 @@ class Identity:
     def _import_key(self, request: Request, user: str) -> Reply:
         email, key = self._own(request, user), check_fields(request.body, "key expirationTimeUsec").get("key", "")
         if not key_identity(key):
-            raise rpc_refusal(400, "INVALID_ARGUMENT", "The SSH public key is not valid.")
+            raise rpc_error(400, "INVALID_ARGUMENT", "The SSH public key is not valid.")
         if key not in self.login_keys.setdefault(email, []):
             self.login_keys[email].append(key)
         return Reply(200, {"loginProfile": self._profile(email)})

@@ -12,6 +12,7 @@ from .catalogue import MachineType
 from .wire import (
     LINK,
     Json,
+    api_error,
     check_fields,
     check_labels,
     check_name,
@@ -19,7 +20,6 @@ from .wire import (
     invalid,
     last,
     path_of,
-    refusal,
     region_of,
 )
 
@@ -155,4 +155,4 @@ def _check_constraints(cloud: Gcp, instance: Json) -> None:
     for constraint in cloud.constraints:
         if breaches[constraint]:
             message = f"Constraint constraints/{constraint} violated for project {cloud.project}."
-            raise refusal(412, "conditionNotMet", message)
+            raise api_error(412, "conditionNotMet", message)

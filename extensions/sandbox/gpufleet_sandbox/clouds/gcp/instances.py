@@ -19,6 +19,7 @@ from .wire import (
     Failure,
     Json,
     Routes,
+    api_error,
     check_fields,
     check_labels,
     check_name,
@@ -27,7 +28,6 @@ from .wire import (
     last,
     not_found,
     path_of,
-    refusal,
 )
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class Instances:
         for name in names:
             if f"{zone}/{check_name('name', name)}" in taken:
                 path = f"{cloud.root}/zones/{zone}/instances/{name}"
-                raise refusal(409, "alreadyExists", f"The resource '{path}' already exists")
+                raise api_error(409, "alreadyExists", f"The resource '{path}' already exists")
         seats = self.next_failures.pop(0) if self.next_failures else cloud.capacity.place(zone, vm, len(names))
         if isinstance(seats, Failure):
             return cloud.operations.after(cloud.change_seconds, seats)
@@ -165,13 +165,13 @@ class Instances:
     def _idle(self, place: str, name: str) -> Record:
         record = self.find(place, name)
         if record.order.get("is_doomed") or record.status in ("PROVISIONING", "STAGING"):
-            raise refusal(400, "resourceNotReady", f"The resource '{self.path(record)}' is not ready")
+            raise api_error(400, "resourceNotReady", f"The resource '{self.path(record)}' is not ready")
         return record
 
     def _delete(self, request: Request, place: str, name: str) -> Reply:
         record = self.find(place, name)
         if record.order["vm"].get("deletionProtection"):
-            raise refusal(400, "invalid", "Invalid resource usage: 'Resource cannot be deleted if it is protected'")
+            raise api_error(400, "invalid", "Invalid resource usage: 'Resource cannot be deleted if it is protected'")
         self.destroy(record)
         return self._cloud.operations.start(request, "delete", self.path(record))
 
@@ -180,7 +180,7 @@ class Instances:
         if "discardLocalSsd" not in request.query and any(
             one["type"] == "SCRATCH" for one in record.order["vm"]["disks"]
         ):
-            raise refusal(400, "badRequest", "VM has a Local SSD attached but an undefined value for discardLocalSsd")
+            raise api_error(400, "badRequest", "VM has a Local SSD attached but an undefined value for discardLocalSsd")
         if record.status not in ("STOPPING", cloud.stopped):
             cloud.transition(record, "STOPPING", "TERMINATED", cloud.change_seconds)
         return cloud.operations.start(request, "stop", self.path(record))
@@ -188,7 +188,7 @@ class Instances:
     def _start(self, request: Request, place: str, name: str, verb: str) -> Reply:
         record, cloud = self._idle(place, name), self._cloud
         if record.status != cloud.running and record.status != {"start": cloud.stopped, "resume": "SUSPENDED"}[verb]:
-            raise refusal(400, "badRequest", f"The instance is {record.status}, so it cannot {verb}")
+            raise api_error(400, "badRequest", f"The instance is {record.status}, so it cannot {verb}")
         vm, failures = record.order["vm"], []
         rules.scheduling(vm["scheduling"], cloud.now(), has_gpus=False)
         if record.status != cloud.running:
@@ -205,7 +205,7 @@ class Instances:
     def _set_labels(self, request: Request, place: str, name: str) -> Reply:
         record, body = self.find(place, name), check_fields(request.body, "labels labelFingerprint")
         if body.get("labelFingerprint") != fingerprint(record.order["vm"].get("labels")):
-            raise refusal(412, "conditionNotMet", "Labels fingerprint either invalid or resource labels have changed")
+            raise api_error(412, "conditionNotMet", "Labels fingerprint either invalid or resource labels have changed")
         check_labels(body.get("labels", {}))
         record.order["vm"]["labels"] = body.get("labels", {})
         return self._cloud.operations.start(request, "setLabels", self.path(record))
@@ -213,7 +213,7 @@ class Instances:
     def _set_scheduling(self, request: Request, place: str, name: str) -> Reply:
         record, cloud = self._idle(place, name), self._cloud
         if record.status != cloud.stopped:
-            raise refusal(400, "badRequest", "The scheduling of an instance can change only while it is stopped")
+            raise api_error(400, "badRequest", "The scheduling of an instance can change only while it is stopped")
         vm = record.order["vm"]
         vm["scheduling"] = rules.scheduling(request.body, cloud.now(), has_gpus="guestAccelerators" in vm)
         return cloud.operations.start(request, "setScheduling", self.path(record))

@@ -15,6 +15,7 @@ from .wire import (
     REGION,
     Json,
     Routes,
+    api_error,
     check_fields,
     check_name,
     compact,
@@ -22,7 +23,6 @@ from .wire import (
     invalid,
     last,
     path_of,
-    refusal,
 )
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Networks:
 
     def ready(self, path: str) -> Json:
         if path in self._unready:
-            raise refusal(400, "resourceNotReady", f"The resource '{path}' is not ready")
+            raise api_error(400, "resourceNotReady", f"The resource '{path}' is not ready")
         return self._cloud.find(path)
 
     def refuse_overlap(self, subnets: list[str], *more: str) -> None:
@@ -101,7 +101,7 @@ class Networks:
             body["networkProfile"] = LINK + path_of(profile, self._cloud.project)
         if len(self._cloud.of_kind("networks")) >= self.network_quota:
             message = f"Quota 'NETWORKS' exceeded.  Limit: {self.network_quota:.1f} globally."
-            raise refusal(403, "quotaExceeded", message)
+            raise api_error(403, "quotaExceeded", message)
         return self._insert(request, f"{place}/networks", body)
 
     def _insert_subnet(self, request: Request, place: str) -> Reply:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..server import Reply, Request
-from .wire import LINK, Failure, Json, Routes, not_found, refusal
+from .wire import LINK, Failure, Json, Routes, api_error, not_found
 
 if TYPE_CHECKING:
     from .cloud import Gcp
@@ -63,7 +63,7 @@ class Operations:
     def replay(self, request: Request) -> Reply | None:
         request_id = request.query.get("requestId")
         if request_id is not None and not _UUID.fullmatch(request_id):
-            raise refusal(400, "invalid", f"Invalid value for field 'requestId': '{request_id}'. Must be a UUID")
+            raise api_error(400, "invalid", f"Invalid value for field 'requestId': '{request_id}'. Must be a UUID")
         first = self._by_request_id.get(request_id or "")
         return Reply(200, first.view()) if first else None
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..server import Reply, Request
 from . import catalogue
-from .wire import LINK, Json, Routes, compact, not_found, page, refusal
+from .wire import LINK, Json, Routes, api_error, compact, not_found, page
 
 if TYPE_CHECKING:
     from .cloud import Gcp
@@ -104,7 +104,7 @@ class Reading:
 
     def _region(self, _request: Request, __: str, region: str) -> Reply:
         if region not in catalogue.PRICE_LEVELS:
-            raise refusal(400, "invalid", f"Invalid value for field 'region': '{region}'. Unknown region.")
+            raise api_error(400, "invalid", f"Invalid value for field 'region': '{region}'. Unknown region.")
         return Reply(
             200, {"kind": "compute#region", "name": region, "quotas": self._cloud.capacity.quota_views(region)}
         )

@@ -15,6 +15,7 @@ from .wire import (
     ZONE,
     Json,
     Routes,
+    api_error,
     check_fields,
     check_labels,
     compact,
@@ -23,7 +24,6 @@ from .wire import (
     last,
     not_found,
     path_of,
-    refusal,
 )
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class Storage:
         path = attachment["source"].removeprefix(LINK)
         disk, is_writer = self._cloud.find(path), attachment["mode"] == "READ_WRITE"
         if disk["status"] != "READY":
-            raise refusal(400, "resourceNotReady", f"The resource '{path}' is not ready")
+            raise api_error(400, "resourceNotReady", f"The resource '{path}' is not ready")
         if zone not in map(last, disk.get("replicaZones") or [disk["zone"]]):
             raise invalid("disks.source", "The disk must be in the zone of the instance")
         if kinds and last(disk["type"]) not in kinds:
@@ -129,38 +129,38 @@ class Storage:
 
     def _check_new(self, zone: str, disk: Json, machine: str, *, is_bare: bool) -> None:
         known = "diskName diskSizeGb diskType labels provisionedIops sourceImage"
-        wishes = check_fields(disk.get("initializeParams"), known)
+        params = check_fields(disk.get("initializeParams"), known)
         kinds = ("local-ssd",) if disk["type"] == "SCRATCH" else catalogue.by_prefix(catalogue.DISK_TYPES, machine)
-        given = wishes.get("diskType")
-        kind = wishes["diskType"] = (
+        given = params.get("diskType")
+        kind = params["diskType"] = (
             type_name("diskType", given, zone, "diskTypes", is_bare=is_bare) if given else kinds[0]
         )
         if kind not in kinds or (disk.get("boot") and kind == "hyperdisk-extreme"):
             raise invalid("disks.initializeParams.diskType", f"{kind} cannot be used in this way by {machine}")
-        if is_bare and "diskName" in wishes:
+        if is_bare and "diskName" in params:
             raise invalid("disks.initializeParams.diskName", "Several VMs cannot share the name of a new disk")
-        check_labels(wishes.get("labels", {}))
+        check_labels(params.get("labels", {}))
         if disk.get("boot"):
-            image = self._image(path_of(wishes.get("sourceImage", ""), self._cloud.project))
+            image = self._image(path_of(params.get("sourceImage", ""), self._cloud.project))
             is_arm = machine in catalogue.MACHINE_TYPES and catalogue.MACHINE_TYPES[machine].is_arm
-            wishes.setdefault("diskSizeGb", image["diskSizeGb"])
-            if int(wishes["diskSizeGb"]) < int(image["diskSizeGb"]):
+            params.setdefault("diskSizeGb", image["diskSizeGb"])
+            if int(params["diskSizeGb"]) < int(image["diskSizeGb"]):
                 raise invalid("disks.initializeParams.diskSizeGb", "It cannot be smaller than the image size")
             if image["status"] != "READY" or (image["architecture"] == "ARM64") != is_arm:
                 raise invalid("disks.initializeParams.sourceImage", "It is not ready, or for another architecture")
-            wishes |= {"sourceImage": image["selfLink"], "architecture": image["architecture"]}
+            params |= {"sourceImage": image["selfLink"], "architecture": image["architecture"]}
 
     def attach(self, zone: str, record: Record) -> list[Disk]:
         """Make a new VM's disks. A `diskName` that exists already is attached as it is."""
         attachments = record.order["vm"]["disks"]
         for index, one in enumerate(attachments):
-            wishes = one.pop("initializeParams", {})
+            params = one.pop("initializeParams", {})
             if one["type"] == "PERSISTENT" and "source" not in one:
-                name = wishes.get("diskName") or record.name + (f"-{index}" if index else "")
+                name = params.get("diskName") or record.name + (f"-{index}" if index else "")
                 path = f"{self._cloud.root}/zones/{zone}/disks/{name}"
                 if path not in self._cloud.things:
-                    fields = {key: wishes.get(key) for key in ("labels", "sourceImage", "architecture")}
-                    self.add_disk(name, zone, kind=wishes["diskType"], sizeGb=str(wishes["diskSizeGb"]), **fields)
+                    fields = {key: params.get(key) for key in ("labels", "sourceImage", "architecture")}
+                    self.add_disk(name, zone, kind=params["diskType"], sizeGb=str(params["diskSizeGb"]), **fields)
                 one["source"] = LINK + path
         return self.hold(record, attachments)
 

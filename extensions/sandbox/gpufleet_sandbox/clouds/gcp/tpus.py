@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..base import Record, timestamp
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 from . import catalogue
 from .instances import wake
 from .wire import (
@@ -22,7 +22,7 @@ from .wire import (
     last,
     page,
     path_of,
-    rpc_refusal,
+    rpc_error,
 )
 
 if TYPE_CHECKING:
@@ -38,12 +38,12 @@ _STATES = {"PROVISIONING": "CREATING", "RUNNING": "READY", "TERMINATED": "STOPPE
 _RESOURCE_EXHAUSTED = 8
 
 
-def _bad(message: str) -> Refusal:
-    return rpc_refusal(400, "INVALID_ARGUMENT", message)
+def _bad(message: str) -> ApiError:
+    return rpc_error(400, "INVALID_ARGUMENT", message)
 
 
-def _missing(name: str) -> Refusal:
-    return rpc_refusal(404, "NOT_FOUND", f"Resource '{name}' was not found")
+def _missing(name: str) -> ApiError:
+    return rpc_error(404, "NOT_FOUND", f"Resource '{name}' was not found")
 
 
 class Tpus:
@@ -105,7 +105,7 @@ class Tpus:
 
     def _check_zone(self, place: str) -> None:
         if last(place) in self.closed_zones or last(place) not in catalogue.TPU_ZONES:
-            raise rpc_refusal(403, "PERMISSION_DENIED", f"Permission denied on 'locations/{last(place)}'")
+            raise rpc_error(403, "PERMISSION_DENIED", f"Permission denied on 'locations/{last(place)}'")
 
     def _operation(self, place: str, is_done: Callable[[], object] | None = None, error: Json | None = None) -> Reply:
         name, due = (
@@ -131,7 +131,7 @@ class Tpus:
         if not node.get("runtimeVersion", "").startswith(catalogue.TPU_RUNTIMES[kind.partition("-")[0]]):
             raise _bad(f"The runtime version does not suit {kind}")
         if f"{place}/nodes/{name}" in self._nodes():
-            raise rpc_refusal(409, "ALREADY_EXISTS", f"Resource '{place}/nodes/{name}' already exists")
+            raise rpc_error(409, "ALREADY_EXISTS", f"Resource '{place}/nodes/{name}' already exists")
         check_labels(node.get("labels", {}))
         if subnet := node.get("networkConfig", {}).get("subnetwork"):
             cloud.networks.ready(path_of(subnet, cloud.project))
@@ -164,7 +164,7 @@ class Tpus:
         if made.code == "QUOTA_EXCEEDED":
             violation = {"subject": f"project:{self._cloud.project}", "description": made.message}
             detail = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]}
-            raise rpc_refusal(429, "RESOURCE_EXHAUSTED", made.message, detail)
+            raise rpc_error(429, "RESOURCE_EXHAUSTED", made.message, detail)
         message = f'There is no more capacity in the zone "{last(place)}"'
         return self._operation(place, error={"code": _RESOURCE_EXHAUSTED, "message": message})
 
@@ -192,7 +192,7 @@ class Tpus:
     def _switch(self, _request: Request, place: str, name: str, verb: str) -> Reply:
         record, cloud = self._find(place, name), self._cloud
         if record.size > 1 or record.status != (cloud.running if verb == "stop" else cloud.stopped):
-            raise rpc_refusal(400, "FAILED_PRECONDITION", f"This node cannot {verb}")
+            raise rpc_error(400, "FAILED_PRECONDITION", f"This node cannot {verb}")
         if verb == "stop":
             cloud.transition(record, "STOPPING", "TERMINATED", cloud.change_seconds)
         else:
@@ -204,7 +204,7 @@ class Tpus:
         cloud, body = self._cloud, check_fields(request.body, "guaranteed queueingPolicy spot tpu")
         name = f"{place}/queuedResources/{request.query.get('queuedResourceId')}"
         if name in cloud.things:
-            raise rpc_refusal(409, "ALREADY_EXISTS", f"Resource '{name}' already exists")
+            raise rpc_error(409, "ALREADY_EXISTS", f"Resource '{name}' already exists")
         (spec,) = body["tpu"]["nodeSpec"]
         if spec.get("parent") != place or "schedulingConfig" in spec["node"]:
             raise _bad("A node spec needs the parent of its queued resource, and takes its tier from there")
@@ -247,7 +247,7 @@ class Tpus:
             self._order_view(name)["state"]["state"] in ("ACTIVE", "PROVISIONING")
             and request.query.get("force") != "true"
         ):
-            raise rpc_refusal(400, "FAILED_PRECONDITION", "A queued resource that has nodes is deleted only by force")
+            raise rpc_error(400, "FAILED_PRECONDITION", "A queued resource that has nodes is deleted only by force")
         if node := self._node_of(name):
             self._destroy(node)
         self._queue.pop(name, None)

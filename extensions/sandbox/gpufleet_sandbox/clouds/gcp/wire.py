@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 
 Json = dict[str, Any]
 Routes = dict[str, Callable[..., Reply]]
@@ -31,25 +31,27 @@ class Failure:
     message: str
 
 
-def refusal(status: int, reason: str, message: str) -> Refusal:
+def api_error(status: int, reason: str, message: str) -> ApiError:
     errors = [{"domain": "global", "reason": reason, "message": message}]
-    return Refusal(status, {"error": {"code": status, "message": message, "errors": errors}})
+    return ApiError(status, {"error": {"code": status, "message": message, "errors": errors}})
 
 
-def rpc_refusal(status: int, name: str, message: str, *details: Json) -> Refusal:
-    return Refusal(status, {"error": compact({"code": status, "message": message, "status": name, "details": details})})
+def rpc_error(status: int, name: str, message: str, *details: Json) -> ApiError:
+    return ApiError(
+        status, {"error": compact({"code": status, "message": message, "status": name, "details": details})}
+    )
 
 
-def invalid(field: str, why: str) -> Refusal:
-    return refusal(400, "invalid", f"Invalid value for field 'resource.{field}': {why}")
+def invalid(field: str, why: str) -> ApiError:
+    return api_error(400, "invalid", f"Invalid value for field 'resource.{field}': {why}")
 
 
-def not_found(path: str) -> Refusal:
-    return refusal(404, "notFound", f"The resource '{path}' was not found")
+def not_found(path: str) -> ApiError:
+    return api_error(404, "notFound", f"The resource '{path}' was not found")
 
 
-def in_use(path: str, user: str) -> Refusal:
-    return refusal(400, "resourceInUseByAnotherResource", f"The resource '{path}' is already being used by '{user}'")
+def in_use(path: str, user: str) -> ApiError:
+    return api_error(400, "resourceInUseByAnotherResource", f"The resource '{path}' is already being used by '{user}'")
 
 
 def check_name(field: str, name: object) -> str:
@@ -68,9 +70,9 @@ def check_labels(labels: Mapping[str, Any]) -> None:
 
 def check_fields(body: object, known: str) -> Json:
     if not isinstance(body, dict):
-        raise refusal(400, "parseError", "Invalid JSON payload received")
+        raise api_error(400, "parseError", "Invalid JSON payload received")
     if unknown := body.keys() - set(known.split()):
-        raise refusal(400, "invalid", f"Invalid JSON payload received. Unknown name '{min(unknown)}'")
+        raise api_error(400, "invalid", f"Invalid JSON payload received. Unknown name '{min(unknown)}'")
     return body
 
 
@@ -97,7 +99,7 @@ def page(rows: Mapping[str, Json], request: Request, size: int) -> tuple[dict[st
     """The rows that pass the filter and follow the token, and the next token."""
     wanted = int(request.query.get("maxResults") or request.query.get("pageSize") or size)
     if "maxResults" in request.query and wanted > 500:
-        raise refusal(400, "invalid", "Invalid value for field 'maxResults': Must be no greater than 500")
+        raise api_error(400, "invalid", "Invalid value for field 'maxResults': Must be no greater than 500")
     passes, after = _parse_filter(request.query.get("filter", "")), request.query.get("pageToken", "")
     keys = sorted(key for key, row in rows.items() if key > after and passes(row))
     shown = keys[: min(wanted, size)]
@@ -123,7 +125,7 @@ def _joined(join: Callable[[Any], bool], terms: list[Callable[[Json], bool]]) ->
 def _parse_term(text: str) -> Callable[[Json], bool]:
     term = re.fullmatch(r'(labels\.)?([\w-]+) ?(?::\*|(!?=) ?"?([^"]*)"?)', text)
     if not term:
-        raise refusal(400, "invalid", f"Invalid value for field 'filter': '{text}'. Invalid list filter expression.")
+        raise api_error(400, "invalid", f"Invalid value for field 'filter': '{text}'. Invalid list filter expression.")
 
     def passes(row: Json) -> bool:
         value = (row.get("labels", {}) if term[1] else row).get(term[2])
@@ -151,7 +153,7 @@ def _parse_mask(fields: str) -> Mask:
         else:
             node = node.setdefault(token, {})
     if len(stack) > 1:
-        raise refusal(400, "invalidParameter", f"Invalid field selection {fields}")
+        raise api_error(400, "invalidParameter", f"Invalid field selection {fields}")
     return stack[0]
 
 

@@ -13,7 +13,7 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 from .tenancy import TENANCY, Routes, not_found, refuse
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _certificate() -> bytes:
     return builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.DER)
 
 
-def not_authenticated() -> Refusal:
+def not_authenticated() -> ApiError:
     message = "The required information to complete authentication was not provided or was incorrect."
     return refuse(401, "NotAuthenticated", message)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 from .bodies import checked
 from .catalogue import AD_PREFIX, REGIONS, SHAPES, shape_view
 from .tenancy import TENANCY, Json, Routes, Tenancy, Thing, bad_parameter, not_found, refuse
 
 
-def out_of_capacity() -> Refusal:
+def out_of_capacity() -> ApiError:
     return refuse(500, "InternalError", "Out of host capacity.")
 
 

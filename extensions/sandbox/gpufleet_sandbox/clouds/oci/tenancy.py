@@ -12,7 +12,7 @@ from typing import Any
 
 from ...nodes.base import Nodes
 from ..base import Emulator, timestamp
-from ..server import Refusal, Reply, Request
+from ..server import ApiError, Reply, Request
 from .catalogue import AD_PREFIX, REGIONS
 
 Json = dict[str, Any]
@@ -23,15 +23,15 @@ RETRY_TOKEN_SECONDS = 86400
 FILTERS = ("displayName", "vcnId", "lifecycleState", "availabilityDomain", "instanceId", "name")
 
 
-def refuse(status: int, code: str, message: str) -> Refusal:
-    return Refusal(status, {"code": code, "message": message}, {"opc-request-id": secrets.token_hex(16).upper()})
+def refuse(status: int, code: str, message: str) -> ApiError:
+    return ApiError(status, {"code": code, "message": message}, {"opc-request-id": secrets.token_hex(16).upper()})
 
 
-def not_found() -> Refusal:
+def not_found() -> ApiError:
     return refuse(404, "NotAuthorizedOrNotFound", "Authorization failed or requested resource not found.")
 
 
-def bad_parameter(message: str) -> Refusal:
+def bad_parameter(message: str) -> ApiError:
     return refuse(400, "InvalidParameter", message)
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Json = Mapping[str, Any]
-STEPS = ("vitals", "peers", "start", "collect")
+STEPS = ("local_checks", "peers", "start", "collect")
 
 
 @dataclass(frozen=True)
-class Patient:
+class NodeReport:
     name: str
     is_head: bool = False
     node_id: str | None = None  # Only a node that we rented has one.
@@ -20,54 +20,63 @@ class Patient:
     failure: str | None = None  # Why a step gave no answer.
 
     @property
-    def vitals(self) -> Json:
-        return dict(self.answers.get("vitals", {}))
+    def local_checks(self) -> Json:
+        return dict(self.answers.get("local_checks", {}))
 
 
-def from_results(roster: Sequence[Json], hostvars: Json) -> list[Patient]:
+def from_results(node_list: Sequence[Json], hostvars: Json) -> list[NodeReport]:
     """Each step's result is registered as `_health_<step>`."""
-    patients = []
-    for entry in roster:
+    node_reports = []
+    for entry in node_list:
         host = {} if entry["not_ready"] else hostvars[entry["name"]]
         results = {step: host.get(f"_health_{step}", {}) for step in STEPS}
         answers = {step: result["answer"] for step, result in results.items() if "answer" in result}
         failures = (result.get("failure") or (result.get("failed") and result["msg"]) for result in results.values())
         failure = next(filter(None, failures), None)
-        patients.append(Patient(**entry, answers=answers, failure=failure))
-    return patients
+        node_reports.append(NodeReport(**entry, answers=answers, failure=failure))
+    return node_reports
 
 
-def vanished(patients: Sequence[Patient]) -> list[Patient]:
+def vanished(node_reports: Sequence[NodeReport]) -> list[NodeReport]:
     """The highest ranks leave no gap in the cloud's list when they go, but their peers remember them."""
-    listed = {one.name.partition(".")[0] for one in patients}
-    remembered = {name for one in patients if one.node_id for name in one.vitals.get("peers", [])}
-    return [Patient(name, not_ready="missing") for name in sorted(remembered) if name.partition(".")[0] not in listed]
+    listed = {one.name.partition(".")[0] for one in node_reports}
+    remembered = {name for one in node_reports if one.node_id for name in one.local_checks.get("peers", [])}
+    return [
+        NodeReport(name, not_ready="missing") for name in sorted(remembered) if name.partition(".")[0] not in listed
+    ]
 
 
-def peers_question(me: Patient, patients: Sequence[Patient]) -> dict[str, Any]:
+def peers_question(me: NodeReport, node_reports: Sequence[NodeReport]) -> dict[str, Any]:
     shown = ("address", "ssh_port", "gpu_count")
     return {
-        "members": [{"name": one.name, **{key: one.vitals[key] for key in shown}} for one in patients if one.vitals],
-        "engines": me.vitals["engines"] if me.is_head else [],
+        "members": [
+            {"name": one.name, **{key: one.local_checks[key] for key in shown}}
+            for one in node_reports
+            if one.local_checks
+        ],
+        "engines": me.local_checks["engines"] if me.is_head else [],
     }
 
 
-def all_reduce_parts(gang: Sequence[Patient]) -> dict[str, dict[str, Any]]:
+def all_reduce_parts(gang: Sequence[NodeReport]) -> dict[str, dict[str, Any]]:
     """NCCL, with a rank for each GPU, only if no GPU is at work: a job there could run out of memory."""
     on_gpus = all(
-        one.vitals["torch"]["has_cuda"] and one.vitals["gpu_count"] and not one.vitals["is_gpu_in_use"] for one in gang
+        one.local_checks["torch"]["has_cuda"]
+        and one.local_checks["gpu_count"]
+        and not one.local_checks["is_gpu_in_use"]
+        for one in gang
     )
-    ranks = [one.vitals["gpu_count"] if on_gpus else 1 for one in gang]
+    ranks = [one.local_checks["gpu_count"] if on_gpus else 1 for one in gang]
     return {
         one.name: {
             "backend": "nccl" if on_gpus else "gloo",
-            "master_address": gang[0].vitals["address"],
+            "master_address": gang[0].local_checks["address"],
             "master_port": gang[0].answers["peers"]["free_port"],
             "world_size": sum(ranks),
             "first_rank": sum(ranks[:index]),
             "ranks": ranks[index],
-            "python": one.vitals["torch"]["python"],
-            "interface": one.vitals["interface"],
+            "python": one.local_checks["torch"]["python"],
+            "interface": one.local_checks["interface"],
         }
         for index, one in enumerate(gang)
     }

@@ -11,10 +11,10 @@ from urllib.parse import quote
 from ...driver import Operation
 from ...http import paging, replies
 from ...http.transport import RefusedError
-from . import refusals
+from . import api_errors
+from .api_errors import OperationError
 from .names import CLOUD, Row, last
 from .operations import RequestIds, unreachable
-from .refusals import OperationError
 from .session import Session
 
 _OPERATION_FIELDS = "status,error,httpErrorStatusCode,operationGroupId"
@@ -26,7 +26,7 @@ def _url(path: str) -> str:
 
 def _named(body: Any) -> Row:
     replies.identifier(body["name"])
-    return replies.section(body)
+    return replies.as_dict(body)
 
 
 class Compute:
@@ -136,15 +136,15 @@ class Compute:
     def _failure(self, action: str, operations: str, operation: Row) -> OperationError:
         """A bulk insert may keep the cause to the operations of its single VMs."""
         errors, group = _errors(operation), operation.get("operationGroupId")
-        if group and all(error.get("code") == refusals.TOO_FEW_VMS for error in errors):
+        if group and all(error.get("code") == api_errors.TOO_FEW_VMS for error in errors):
             members = self.rows(action, operations, _OPERATION_FIELDS, f'operationGroupId="{group}"')
             telling = [one for one in members if _errors(one) not in ([], errors)]
             operation = telling[0] if telling else operation
-        return refusals.of_operation(action, _errors(operation), operation.get("httpErrorStatusCode"))
+        return api_errors.of_operation(action, _errors(operation), operation.get("httpErrorStatusCode"))
 
 
 def _errors(operation: Row) -> list[Mapping[str, Any]]:
-    return replies.sections(replies.section(operation.get("error")).get("errors"))
+    return replies.as_dicts(replies.as_dict(operation.get("error")).get("errors"))
 
 
 def _forgiving(send: Callable[[], Operation], status: int, code: str) -> Operation | None:

@@ -10,7 +10,7 @@ from ...model.cluster import Offer
 from ...spec.request import Request
 
 MAX_NAMES_SHOWN = 12
-MAX_OBJECTIONS_SHOWN = 3
+MAX_REASONS_SHOWN = 3
 STOPPABLE = "stoppable, which autostop and node_idle_action=stop need"
 
 
@@ -61,8 +61,8 @@ def nearby(cloud: str, request: Request, offers: list[Offer]) -> list[Offer]:
     return [offer for offer in found if request.spot or not offer.hardware.spot]
 
 
-def fitting(driver: Driver, request: Request, offers: list[Offer]) -> list[Offer]:
-    """Narrows the offers wish by wish, and raises with the wish that left none."""
+def matching_offers(driver: Driver, request: Request, offers: list[Offer]) -> list[Offer]:
+    """Narrows the offers option by option, and raises with the option that left none."""
 
     def ruled_out(kind: Kind, reason: str) -> FleetError:
         return FleetError(kind, reason, cloud=driver.name)
@@ -80,31 +80,33 @@ def fitting(driver: Driver, request: Request, offers: list[Offer]) -> list[Offer
         sizes = ", ".join(map(str, sorted({offer.unit_size or 0 for offer in matching})))
         reason = f"a cluster is one rental there, and the matching ones have {sizes} node(s), not {request.count or 1}"
         raise ruled_out(Kind.UNSUPPORTED, reason)
-    able = [offer for offer in sized if not objection(driver, request, offer)]
+    able = [offer for offer in sized if not unsupported_reason(driver, request, offer)]
     if not able:
-        objections = dict.fromkeys(str(objection(driver, request, offer)) for offer in sorted(sized, key=by_price))
-        raise ruled_out(Kind.UNSUPPORTED, "; ".join(list(objections)[:MAX_OBJECTIONS_SHOWN]))
+        reasons = dict.fromkeys(
+            str(unsupported_reason(driver, request, offer)) for offer in sorted(sized, key=by_price)
+        )
+        raise ruled_out(Kind.UNSUPPORTED, "; ".join(list(reasons)[:MAX_REASONS_SHOWN]))
     stocked = [offer for offer in able if has_stock(offer, node_count(request, offer))]
     if not stocked:
         most = max((offer.available or 0) + offer.reserved for offer in able)
         raise ruled_out(Kind.CAPACITY, f"it has at most {most} such node(s) in stock in one place")
-    affordable = [offer for offer in stocked if not too_dear(request, offer)]
+    affordable = [offer for offer in stocked if not over_budget(request, offer)]
     if not affordable:
-        raise ruled_out(Kind.CAPACITY, str(too_dear(request, min(stocked, key=by_price))))
+        raise ruled_out(Kind.CAPACITY, str(over_budget(request, min(stocked, key=by_price))))
     return affordable
 
 
-def objection(driver: Driver, request: Request, offer: Offer) -> str | None:
+def unsupported_reason(driver: Driver, request: Request, offer: Offer) -> str | None:
     if request.stoppable and (reason := driver.why_no_stop(offer)):
         return f"it cannot honour {STOPPABLE}: {reason}"
-    return driver.objection(request, offer)
+    return driver.unsupported_reason(request, offer)
 
 
 def has_stock(offer: Offer, nodes: int) -> bool:
     return offer.available is None or offer.available + offer.reserved >= nodes
 
 
-def too_dear(request: Request, offer: Offer) -> str | None:
+def over_budget(request: Request, offer: Offer) -> str | None:
     if request.max_hourly_cost is None:
         return None
     if offer.hourly_cost is None:
@@ -130,10 +132,10 @@ def _no_such_hardware(cloud: str, request: Request, offers: list[Offer]) -> Flee
         types = {offer.hardware.instance_type for offer in offers}
         if request.instance_type.lower() not in map(str.lower, types):
             return ruled_out(Kind.CAPACITY, f"{request.instance_type} is not on offer; it has {_some(types)}")
-    if any(wish.startswith("spot") for wish in unmet):
+    if any(requirement.startswith("spot") for requirement in unmet):
         return ruled_out(Kind.CAPACITY, "the matching nodes are not on offer as spot")
     for option in ("memory", "cpus"):
-        if any(wish.startswith(option) for wish in unmet):
+        if any(requirement.startswith(option) for requirement in unmet):
             if all(getattr(offer.hardware, option) is None for offer in offers):
                 return ruled_out(Kind.UNSUPPORTED, f"it does not show a node's {option} before renting it")
             return ruled_out(Kind.CAPACITY, f"no matching offer has {option} {getattr(request, option)}")

@@ -7,7 +7,7 @@ import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
 from ansible_collections.gpufleet.cloud.plugins.module_utils.model import gpus
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import accounts
-from emulated import World, writes
+from emulated import EmulatedClouds, writes
 from gpufleet_sandbox.clouds import DEFAULT_NAMES
 from profiles import PROFILES
 
@@ -16,12 +16,12 @@ H100S = {"accelerators": "H100:8", "count": 2}
 
 @pytest.fixture
 def market():
-    with contextlib.closing(World(DEFAULT_NAMES)) as world:
-        yield world
+    with contextlib.closing(EmulatedClouds(DEFAULT_NAMES)) as emulated:
+        yield emulated
 
 
-def all_writes(world):
-    return [write for cloud in world.clouds.values() for write in writes(cloud)]
+def all_writes(emulated):
+    return [write for cloud in emulated.clouds.values() for write in writes(cloud)]
 
 
 @pytest.mark.parametrize(
@@ -90,10 +90,10 @@ def test_without_hardware_the_cheapest_small_x86_node_is_rented(market):
     assert (node["accelerator"], 2 <= offer["cpus"] <= 4, 8 <= offer["memory"] <= 16) == (None, True, True)
 
 
-def test_a_model_that_we_do_not_know_is_rented_under_the_clouds_name(world):
-    world.fluidstack.catalogue["ZX_9000_96GB"] = world.fluidstack.catalogue["L40_48GB"]
-    world.fluidstack.stock["NORWAY/ZX_9000_96GB"] = 8
-    assert world.succeed(accelerators="ZX_9000_96GB:2")["cluster"]["nodes"][0]["accelerator"] == "ZX-9000"
+def test_a_model_that_we_do_not_know_is_rented_under_the_clouds_name(emulated):
+    emulated.fluidstack.catalogue["ZX_9000_96GB"] = emulated.fluidstack.catalogue["L40_48GB"]
+    emulated.fluidstack.stock["NORWAY/ZX_9000_96GB"] = 8
+    assert emulated.succeed(accelerators="ZX_9000_96GB:2")["cluster"]["nodes"][0]["accelerator"] == "ZX-9000"
 
 
 @pytest.mark.parametrize(
@@ -105,11 +105,11 @@ def test_a_model_that_we_do_not_know_is_rented_under_the_clouds_name(world):
         ("A1000:2", ["A100:2"]),
     ],
 )
-def test_near_misses_come_closest_first_and_can_be_rented(world, asked, suggested):
-    found = world.offers(accelerators=asked)
+def test_near_misses_come_closest_first_and_can_be_rented(emulated, asked, suggested):
+    found = emulated.offers(accelerators=asked)
     assert (found["offers"], found["near_misses"][: len(suggested)]) == ([], suggested)
-    assert all(world.offers(accelerators=miss)["offers"] for miss in found["near_misses"])
-    failure = world.fail("capacity", accelerators=asked)
+    assert all(emulated.offers(accelerators=miss)["offers"] for miss in found["near_misses"])
+    failure = emulated.fail("capacity", accelerators=asked)
     assert suggested[0] in failure["near_misses"]
     assert f"Near misses: {suggested[0]}" in failure["msg"]
 
@@ -125,24 +125,26 @@ def test_a_contradiction_is_invalid_whatever_the_other_clouds_say(market):
     assert all_writes(market) == []
 
 
-def test_alternatives_go_by_price_or_in_order_and_a_second_run_knows_its_own(world):
+def test_alternatives_go_by_price_or_in_order_and_a_second_run_knows_its_own(emulated):
     alternatives = [{"infra": "aws"}, {"accelerators": "H100:1", "infra": "*/NORWAY"}, {"accelerators": "L40"}]
     for name, ordered, model in (("cheap", False, "L40"), ("first", True, "H100")):
-        wishes = {"name": name, "alternatives": alternatives, "ordered": ordered}
-        assert world.succeed(**wishes)["cluster"]["nodes"][0]["accelerator"] == model
-        assert not world.succeed(**wishes)["changed"]
+        spec = {"name": name, "alternatives": alternatives, "ordered": ordered}
+        assert emulated.succeed(**spec)["cluster"]["nodes"][0]["accelerator"] == model
+        assert not emulated.succeed(**spec)["changed"]
 
 
-def test_no_stock_of_one_gpu_leaves_the_zone_open_for_another(world):
-    world.once_before("fluidstack", "POST /instances", lambda: world.fluidstack.stock.update({"NORWAY/L40_48GB": 0}))
-    result = world.succeed(accelerators=["L40", "A100"], infra="fluidstack/NORWAY")
+def test_no_stock_of_one_gpu_leaves_the_zone_open_for_another(emulated):
+    emulated.once_before(
+        "fluidstack", "POST /instances", lambda: emulated.fluidstack.stock.update({"NORWAY/L40_48GB": 0})
+    )
+    result = emulated.succeed(accelerators=["L40", "A100"], infra="fluidstack/NORWAY")
     assert [attempt["outcome"] for attempt in result["attempts"]] == ["capacity", "launched"]
 
 
-def test_the_ceiling_holds_for_growth(world):
-    world.succeed(accelerators="L40", count=2, max_hourly_cost=3)
-    assert "$3.75/h" in world.fail("invalid", count=3, max_hourly_cost=3)["msg"]
-    assert world.nodes() == 2
+def test_the_ceiling_holds_for_growth(emulated):
+    emulated.succeed(accelerators="L40", count=2, max_hourly_cost=3)
+    assert "$3.75/h" in emulated.fail("invalid", count=3, max_hourly_cost=3)["msg"]
+    assert emulated.nodes() == 2
 
 
 def test_an_account_is_named_checked_and_shown_in_a_teardown_that_finds_nothing(on):

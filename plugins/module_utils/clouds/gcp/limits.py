@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...http import replies
 from ...model.cluster import Offer
-from ...reconciler.offers.fitting import node_count
+from ...reconciler.offers.offer_filter import node_count
 from ...spec.request import Request
 from . import disk_types, disks, fabric, names
 from .basis import Basis
@@ -15,15 +15,15 @@ LONGEST_RUN_SECONDS = 120 * 86400
 FLEX_START_SECONDS = (600, 7 * 86400)
 
 
-def objection(request: Request, offer: Offer, now: float) -> str | None:
+def unsupported_reason(request: Request, offer: Offer, now: float) -> str | None:
     basis = Basis.of(offer)
     lifetime = request.expires_at - now if request.expires_at else request.ttl
     return (
         _first(_tpu_faults(request, basis) if basis.shape.tpu_type else _vm_faults(request, basis, lifetime))
         or (_first(_flex_start_faults(request, basis, lifetime)) if basis.choices.flex_start else None)
         or _first(_network_faults(request, basis))
-        or names.label_objection(request.labels)
-        or disks.objection(request, basis, node_count(request, offer))
+        or names.label_problem(request.labels)
+        or disks.unsupported_reason(request, basis, node_count(request, offer))
     )
 
 
@@ -59,7 +59,7 @@ def _vm_faults(request: Request, basis: Basis, lifetime: float | None) -> dict[s
             image.saved_vm is not None and (request.disk_size or request.disk_tier or request.volumes)
         ),
         "the machine image has disks that would outlive their nodes": any(
-            not disk.get("autoDelete") for disk in replies.sections(saved.get("disks"))
+            not disk.get("autoDelete") for disk in replies.as_dicts(saved.get("disks"))
         ),
         "the machine image brings a service account; name it in gcp_node_service_account": (
             saved.get("serviceAccounts") and not choices.node_service_account

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...base.errors import FleetError, Kind, Scope, printable
 from ...http import replies
-from ...http.transport import Refusal, usual_kind
+from ...http.transport import ApiError, usual_kind
 from .names import CLOUD
 
 API_IS_OFF = "SERVICE_DISABLED"
@@ -58,33 +58,33 @@ class OperationError(FleetError):
     reasons: Set[str] = frozenset()
 
 
-def _sort(reasons: Set[str], message: str, otherwise: Kind) -> Refusal:
+def _sort(reasons: Set[str], message: str, otherwise: Kind) -> ApiError:
     code = API_IS_OFF if reasons & {API_IS_OFF, "accessNotConfigured"} else min(reasons, default=None)
     if reasons & _THROTTLING:
-        return Refusal(Kind.UNAVAILABLE, message, is_throttling=True, code=code)
+        return ApiError(Kind.UNAVAILABLE, message, is_throttling=True, code=code)
     for constraint, (next_step, scope) in _CONSTRAINTS.items():
         if constraint in message:
-            return Refusal(Kind.INVALID, message, scope, next_step=next_step)
+            return ApiError(Kind.INVALID, message, scope, next_step=next_step)
     kind = next((kind for kind, known in _REASONS.items() if reasons & known), None)
     kind = kind or (Kind.CAPACITY if any(words in message for words in _NO_ROOM) else otherwise)
     is_global = kind is Kind.QUOTA and ("globally" in message or "GPUS_ALL_REGIONS" in message)
-    return Refusal(kind, message, Scope.CLOUD if is_global else None, code=code, next_step=_NEXT_STEPS.get(kind))
+    return ApiError(kind, message, Scope.CLOUD if is_global else None, code=code, next_step=_NEXT_STEPS.get(kind))
 
 
 def _reasons(error: Mapping[str, Any]) -> set[str]:
-    details = replies.sections(error.get("details"))
-    named = {str(one["reason"]) for one in (*replies.sections(error.get("errors")), *details) if "reason" in one}
+    details = replies.as_dicts(error.get("details"))
+    named = {str(one["reason"]) for one in (*replies.as_dicts(error.get("errors")), *details) if "reason" in one}
     return named | {"QuotaFailure" for one in details if str(one.get("@type")).endswith("QuotaFailure")}
 
 
-def of_reply(status: int, body: Any) -> Refusal:
+def of_reply(status: int, body: Any) -> ApiError:
     return _sort(_reasons(body["error"]), body["error"]["message"].strip(), usual_kind(status))
 
 
-def of_login(status: int, body: Any) -> Refusal:
+def of_login(status: int, body: Any) -> ApiError:
     kind = Kind.UNAVAILABLE if usual_kind(status) is Kind.UNAVAILABLE else Kind.AUTH
     message = body.get("error_description") or body.get("error") or "the reply gives no reason"
-    return Refusal(kind, str(message), next_step="Check the credentials and this machine's clock, or log in again.")
+    return ApiError(kind, str(message), next_step="Check the credentials and this machine's clock, or log in again.")
 
 
 def of_operation(action: str, errors: Sequence[Mapping[str, Any]], status: int | None = None) -> OperationError:
@@ -102,9 +102,9 @@ def of_tpu_operation(action: str, error: Mapping[str, Any]) -> OperationError:
     return _ended(action, _sort(reasons, message, otherwise), reasons)
 
 
-def _ended(action: str, refusal: Refusal, reasons: Set[str]) -> OperationError:
-    problem = f"could not {action}: {printable(refusal.message)}"
-    next_step = refusal.next_step or "Check the options against GCP's rules."
-    error = OperationError(refusal.kind, problem, next_step, cloud=CLOUD, scope=refusal.scope)
+def _ended(action: str, api_error: ApiError, reasons: Set[str]) -> OperationError:
+    problem = f"could not {action}: {printable(api_error.message)}"
+    next_step = api_error.next_step or "Check the options against GCP's rules."
+    error = OperationError(api_error.kind, problem, next_step, cloud=CLOUD, scope=api_error.scope)
     error.reasons = reasons
     return error

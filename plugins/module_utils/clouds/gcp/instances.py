@@ -14,11 +14,11 @@ from ...model import skypilot
 from ...model.cluster import Unit
 from ...model.marks import Mark
 from . import facts, names, units
+from .api_errors import OperationError
 from .basis import Basis
-from .compute import Compute
+from .client import Compute
 from .offers import needs_single_inserts
 from .operations import asked_late, in_turn
-from .refusals import OperationError
 from .vm_orders import VmOrder, deletion_at
 
 
@@ -38,7 +38,9 @@ class Vms:
         return [
             units.of_vm(row, mark, names.SKYPILOT_USER)
             for row in self._rows("labels.ray-cluster-name:*")
-            if (mark := skypilot.mark_from_labels(row.get("labels"), replies.moment(row.get("creationTimestamp"))))
+            if (
+                mark := skypilot.mark_from_labels(row.get("labels"), replies.as_timestamp(row.get("creationTimestamp")))
+            )
         ]
 
     def create(self, order: Order, os_login_user: str | None) -> Operation | None:
@@ -120,7 +122,7 @@ class Vms:
 
 
 def _unless_deleted(operation: Operation) -> Operation:
-    """A VM that is deleted while it starts fails its insert. Listings tell the engine all that it needs of that."""
+    """A VM that is deleted while it starts fails its insert. Listings tell the reconciler all that it needs of that."""
 
     def is_done() -> bool:
         try:

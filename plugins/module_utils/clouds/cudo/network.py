@@ -19,12 +19,12 @@ IP_RANGE = "10.128.0.0/22"  # Room for the largest cluster.
 
 
 @dataclass(frozen=True)
-class Wish:
+class NetworkSpec:
     is_private: bool | None = None  # None means left out.
     existing_id: str | None = None
 
     @classmethod
-    def parse(cls, params: Mapping[str, Any]) -> Wish:
+    def parse(cls, params: Mapping[str, Any]) -> NetworkSpec:
         is_given = settings.setting(params, "cudo_private_network") is not None
         is_private = settings.switch(params, "cudo_private_network") if is_given else None
         existing_id = settings.setting(params, "cudo_network")
@@ -33,7 +33,7 @@ class Wish:
         return cls(True, existing_id) if existing_id else cls(is_private)
 
     @classmethod
-    def of(cls, unit: Unit) -> Wish:
+    def of(cls, unit: Unit) -> NetworkSpec:
         network_id = unit.details["network"]
         is_own = network_id == ids.network(unit.mark.cluster, unit.place)
         return cls(bool(network_id), None if is_own else network_id)
@@ -58,13 +58,13 @@ def find(client: Client, network_id: str) -> Row | None:
     return network if network and network.get("state") != "DELETED" else None
 
 
-def objection(network_id: str, network: Row | None, place: Place) -> str | None:
+def unsupported_reason(network_id: str, network: Row | None, place: Place) -> str | None:
     """To a network of the user's."""
     if network is None:
         return f"cudo_network: the project has no network {printable(network_id)}"
     if network.get("state") != "ACTIVE":
-        return f"cudo_network: {network_id} is {replies.words(network.get('state'))}, not ACTIVE"
-    centre = replies.words(network.get("dataCenterId"))
+        return f"cudo_network: {network_id} is {replies.as_text(network.get('state'))}, not ACTIVE"
+    centre = replies.as_text(network.get("dataCenterId"))
     return None if centre == place.region else f"cudo_network: {network_id} is in {centre}"
 
 

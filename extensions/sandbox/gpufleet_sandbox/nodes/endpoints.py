@@ -17,7 +17,7 @@ PIPE = Path(__file__).with_name("pipe.py")
 ADDRESS_TRIES = 5
 
 
-class Door:
+class SshEndpoint:
     """`host` and `port` are what the cloud reports."""
 
     def __init__(self, host: str, port: int, listener: socket.socket) -> None:
@@ -31,33 +31,33 @@ class Door:
         return self.listener
 
 
-class Doors:
+class SshEndpoints:
     def __init__(self, folder: Path) -> None:
         self._programs = folder / PROGRAMS
         self._detours = folder / "ssh-detours"
 
-    def open_shared(self) -> Door:
+    def open_shared(self) -> SshEndpoint:
         """A free port of the address that all nodes share."""
         listener = socket.create_server(("127.0.0.1", 0))
-        return Door("127.0.0.1", listener.getsockname()[1], listener)
+        return SshEndpoint("127.0.0.1", listener.getsockname()[1], listener)
 
-    def open_own(self, port: int = SSH_PORT) -> Door:
+    def open_own(self, port: int = SSH_PORT) -> SshEndpoint:
         """An address of the node's own. The listener keeps other sandboxes from taking it too."""
         for __ in range(ADDRESS_TRIES):
             host = f"127.3.{secrets.randbelow(256)}.{secrets.randbelow(254) + 1}"
             with contextlib.suppress(OSError):
-                return Door(host, port, socket.create_server((host, port)))
+                return SshEndpoint(host, port, socket.create_server((host, port)))
         return self._open_by_detour(host, port)
 
-    def _open_by_detour(self, host: str, port: int) -> Door:
+    def _open_by_detour(self, host: str, port: int) -> SshEndpoint:
         """The port needs root, or this computer's own sshd has it. So have ssh itself go to another."""
-        door = self.open_shared()
+        endpoint = self.open_shared()
         if not self._detours.exists():
             self._wrap_ssh()
-        pipe = shlex.join([sys.executable, "-I", str(PIPE), str(door.port)]).replace("%", "%%")
+        pipe = shlex.join([sys.executable, "-I", str(PIPE), str(endpoint.port)]).replace("%", "%%")
         with self._detours.open("a") as detours:
             detours.write(f"Host {host}\n    ProxyCommand {pipe}\n")
-        return Door(host, port, door.listener)
+        return SshEndpoint(host, port, endpoint.listener)
 
     def _wrap_ssh(self) -> None:
         self._programs.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...base.errors import FleetError, Kind, Scope
 from ...http import replies
-from ...http.transport import Refusal, RefusedError, usual_kind
+from ...http.transport import ApiError, RefusedError, usual_kind
 
 CLOUD = "oci"
 _BAD_LOGIN = (
@@ -20,21 +20,21 @@ _DENIED = "OCI gives one answer for missing and for forbidden. Check oci_compart
 _LIMIT = "Ask for a higher service limit or compartment quota, or use another region."
 
 
-def read_refusal(status: int, body: Mapping[str, Any]) -> Refusal:
-    code, said = replies.words(body.get("code")), str(body.get("message") or "no reason given")
+def read_api_error(status: int, body: Mapping[str, Any]) -> ApiError:
+    code, said = replies.as_text(body.get("code")), str(body.get("message") or "no reason given")
     message = f"{said.rstrip('.')} [{code}]" if code else said
-    # Only the words tell this 500 from a fault that another try might mend.
+    # Only the words tell this 500 from a fault that another try might fix.
     if re.search("out of (host )?capacity", said, re.IGNORECASE):
-        return Refusal(Kind.CAPACITY, message, code=code)
+        return ApiError(Kind.CAPACITY, message, code=code)
     if code in ("LimitExceeded", "QuotaExceeded"):
         # Limits on shapes are set for each availability domain.
-        return Refusal(Kind.QUOTA, message, Scope.ZONE, code=code, next_step=_LIMIT)
+        return ApiError(Kind.QUOTA, message, Scope.ZONE, code=code, next_step=_LIMIT)
     if status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
         # On a launch it can also mean that this domain lacks the shape.
-        return Refusal(Kind.AUTH, message, Scope.ZONE, code=code, next_step=_DENIED)
+        return ApiError(Kind.AUTH, message, Scope.ZONE, code=code, next_step=_DENIED)
     if status in (HTTPStatus.CONFLICT, HTTPStatus.PRECONDITION_FAILED):
-        return Refusal(Kind.CONFLICT, message, is_throttling=code == "LockConflict", code=code, next_step="Run again.")
-    return Refusal(usual_kind(status), message, code=code, next_step=_BAD_LOGIN if status == 401 else None)
+        return ApiError(Kind.CONFLICT, message, is_throttling=code == "LockConflict", code=code, next_step="Run again.")
+    return ApiError(usual_kind(status), message, code=code, next_step=_BAD_LOGIN if status == 401 else None)
 
 
 def is_hidden(error: FleetError) -> bool:

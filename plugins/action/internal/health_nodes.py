@@ -24,7 +24,7 @@ class ActionModule(Action, connects=False):
             found = _rented(self.args["clusters"], options)
         else:
             found = _own(task_vars, Settings.parse(self.given("health_", DEFAULTS)), values.text(options.get("name")))
-        visited = [entry["name"] for entry in found["roster"] if not entry["not_ready"]]
+        visited = [entry["name"] for entry in found["node_list"] if not entry["not_ready"]]
         return {"visited": visited, **found}
 
 
@@ -42,7 +42,7 @@ def _own(task_vars: Json, settings: Settings, name: str | None) -> dict[str, Any
     if not name and len(set(clusters.values())) > 1:
         raise invalid("the inventory holds several clusters", "Set cluster_name to the gpufleet_cluster of one.")
     members = [host for host, cluster in clusters.items() if not name or cluster == name]
-    return {"roster": [{"name": host, "is_head": host in heads, "not_ready": None} for host in members], "hosts": []}
+    return {"node_list": [{"name": host, "is_head": host in heads, "not_ready": None} for host in members], "hosts": []}
 
 
 def _rented(clusters: Sequence[Json], options: Json) -> dict[str, Any]:
@@ -53,10 +53,10 @@ def _rented(clusters: Sequence[Json], options: Json) -> dict[str, Any]:
     by_rank = {
         one.variables["gpufleet_rank"]: one for one in hosts.inventory_hosts(clusters, hosts.Access.parse(options))
     }
-    roster = []
+    node_list = []
     for rank in range(clusters[0]["count"]):
         host = by_rank.get(rank)
-        roster.append(
+        node_list.append(
             {
                 "name": host.name if host else f"{clusters[0]['name']}-{f'worker-{rank}' if rank else 'head'}",
                 "is_head": rank == 0,
@@ -65,7 +65,7 @@ def _rented(clusters: Sequence[Json], options: Json) -> dict[str, Any]:
             }
         )
     return {
-        "roster": roster,
+        "node_list": node_list,
         "hosts": [
             {"name": host.name, "groups": host.groups, "variables": host.variables | RENTED_HOST_VARIABLES}
             for host in by_rank.values()

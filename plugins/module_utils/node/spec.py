@@ -12,7 +12,7 @@ from .volumes import volume_list
 
 
 @dataclass(frozen=True)
-class Wishes:
+class NodeSpec:
     """`rules` and `idle` hold only what was given, since the rest stays as the nodes remember it."""
 
     rules: dict[str, list[str]]
@@ -20,14 +20,14 @@ class Wishes:
     volumes: list[volume_list.Volume]
 
 
-def parse(variables: Mapping[str, Any]) -> Wishes:
+def parse(variables: Mapping[str, Any]) -> NodeSpec:
     """A blank variable takes a task file's setting, in `fallbacks`, or else what the cluster role was asked for."""
     layers = (variables.get("of_cluster") or {}, variables.get("fallbacks") or {}, variables)
     given = {name: value for layer in layers for name, value in layer.items() if not values.is_blank(value)}
     rules = {name: list(values.cidrs(name, given[name])) for name in ("allowed_cidrs", "ssh_cidrs") if name in given}
     if "ports" in given:
         rules["ports"] = list(map(str, values.ports(given["ports"])))
-    return Wishes(
+    return NodeSpec(
         rules,
         idle.parse(given.get("idle_timeout"), given.get("idle_action")),
         volume_list.parse(given.get("volumes")),

@@ -11,8 +11,8 @@ from ...driver import Driver
 from ...model.cluster import Hardware, Offer, Unit
 from ...model.gpus import Accelerator
 from ...spec.request import Request
-from ..survey import survey
-from . import fitting, near_misses
+from ..all_clouds import read_all_clouds
+from . import near_misses, offer_filter
 
 # For a launch that names no hardware: enough for Ray's head, and no shared cores.
 SMALL_CPUS, SMALL_MEMORY = Amount(2, or_more=True), Amount(8, or_more=True)
@@ -26,12 +26,12 @@ class Candidate:
 
     @property
     def count(self) -> int:
-        return fitting.node_count(self.request, self.offer)
+        return offer_filter.node_count(self.request, self.offer)
 
     @property
     def preference(self) -> tuple[object, ...]:
         """Reserved nodes are paid for already. Then the whole cluster's price decides."""
-        is_unpriced, price, *where = fitting.by_price(self.offer)
+        is_unpriced, price, *where = offer_filter.by_price(self.offer)
         return -min(1, self.offer.reserved / self.count), is_unpriced, round(price * self.count, 4), *where
 
 
@@ -68,22 +68,22 @@ def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
     def read(driver: Driver) -> list[Offer]:
         if request.places and not any(place.is_on(driver.name) for place in request.places):
             raise FleetError(Kind.INVALID, "it is not in infra", cloud=driver.name)
-        if error := fitting.unsupported_option(driver, request):
+        if error := offer_filter.unsupported_option(driver, request):
             raise error
         try:
-            offers = fitting.nearby(driver.name, request, driver.offers(request))
+            offers = offer_filter.nearby(driver.name, request, driver.offers(request))
         except FleetError as error:
             error.cloud = driver.name
             raise
         seen.extend(offers)
-        return fitting.fitting(driver, request, offers)
+        return offer_filter.matching_offers(driver, request, offers)
 
-    found = survey(drivers, read)
+    found = read_all_clouds(drivers, read)
     candidates = [Candidate(driver, offer, request) for driver, offers in found.answers.items() for offer in offers]
     if candidates:
         return Choice(sorted(candidates, key=lambda candidate: candidate.preference), found.errors, [])
     for error in found.errors:
-        if isinstance(error, fitting.ContradictionError):
+        if isinstance(error, offer_filter.ContradictionError):
             raise error
     return Choice([], found.errors, near_misses.suggest(request.accelerators, seen))
 
@@ -119,16 +119,16 @@ def more_like(driver: Driver, request: Request, model: Unit, count: int, new_nod
         if offer.place == model.place
         and _is_same_type(offer.hardware, hardware)
         and offer.unit_size in (None, count)
-        and fitting.has_stock(offer, new_nodes)
+        and offer_filter.has_stock(offer, new_nodes)
     ]
     if not alike:
         reason = f"{model.place} has too few {hardware.instance_type} on offer, and a cluster is never split"
         raise refused(Kind.CAPACITY, reason, "Try later, or remove the cluster and start anew.")
     # A flexible type comes in many sizes, and a catalogue may round what a running node reports.
-    offer = min(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), fitting.by_price(one)))
-    if objection := fitting.objection(driver, request, offer):
-        raise refused(Kind.UNSUPPORTED, objection)
-    if excess := fitting.too_dear(request, offer):
+    offer = min(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), offer_filter.by_price(one)))
+    if unsupported_reason := offer_filter.unsupported_reason(driver, request, offer):
+        raise refused(Kind.UNSUPPORTED, unsupported_reason)
+    if excess := offer_filter.over_budget(request, offer):
         raise refused(Kind.INVALID, excess, "Raise it.")
     return Candidate(driver, offer, request)
 

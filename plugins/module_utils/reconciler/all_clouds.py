@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ..base.errors import FleetError, Kind, combined, invalid
-from ..base.parallel import in_parallel
+from ..base.parallel import map_keeping_errors
 from ..driver import Driver
 from .run import Run
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Survey(Generic[T]):
+class CloudAnswers(Generic[T]):
     answers: dict[Driver, T]
     errors: list[FleetError]
 
@@ -31,9 +31,9 @@ class Survey(Generic[T]):
             run.warn(f"Not checked for a second cluster of this name: {error}")
 
 
-def survey(drivers: Sequence[Driver], read: Callable[[Driver], T]) -> Survey[T]:
-    results = list(zip(drivers, in_parallel(read, drivers, len(drivers)), strict=True))
-    return Survey(
+def read_all_clouds(drivers: Sequence[Driver], read: Callable[[Driver], T]) -> CloudAnswers[T]:
+    results = list(zip(drivers, map_keeping_errors(read, drivers, len(drivers)), strict=True))
+    return CloudAnswers(
         {driver: result for driver, result in results if not isinstance(result, FleetError)},
         [result for __, result in results if isinstance(result, FleetError)],
     )
@@ -43,7 +43,7 @@ def check_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) -> No
     in_use = [driver.name for driver in drivers]
     if strays := sorted(set(expected) - set(in_use)):
         raise invalid(f"expect_account names {', '.join(strays)}, but the clouds in use are {', '.join(in_use)}")
-    survey(drivers, lambda driver: check_account(driver, expected)).complete()
+    read_all_clouds(drivers, lambda driver: check_account(driver, expected)).complete()
 
 
 def check_account(driver: Driver, expected: Mapping[str, str]) -> None:
@@ -67,7 +67,7 @@ def account_of(driver: Driver) -> str | None:
 
 
 def accounts_searched(drivers: Sequence[Driver]) -> str:
-    accounts = survey(drivers, account_of).answers
+    accounts = read_all_clouds(drivers, account_of).answers
     return " or ".join(
         f"{driver.name} (account {account})" if account else driver.name for driver, account in accounts.items()
     )

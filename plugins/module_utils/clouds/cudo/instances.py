@@ -35,7 +35,7 @@ _STATES = {
 }
 
 
-def wished_metadata(request: Request) -> dict[str, str]:
+def wanted_metadata(request: Request) -> dict[str, str]:
     return {**request.labels, **({marks.OWNER_LABEL: request.owner} if request.owner else {})}
 
 
@@ -44,7 +44,7 @@ def create_body(
 ) -> Row:
     request, offer, hardware = order.request, order.offer, order.offer.hardware
     groups = {"securityGroupIds": [ids.group(request.name, offer.place)]}
-    metadata = wished_metadata(request) | order.mark(order.ranks[0]).labels() | {marks.SIZE_LABEL: str(request.count)}
+    metadata = wanted_metadata(request) | order.mark(order.ranks[0]).labels() | {marks.SIZE_LABEL: str(request.count)}
     body: dict[str, Any] = {
         "vmId": vm_id,
         "dataCenterId": offer.place.region,
@@ -76,34 +76,34 @@ def our_unit(vm: Row, now: float) -> Unit | None:
 
 
 def skypilot_unit(vm: Row, now: float) -> Unit | None:
-    mark = None if _metadata(vm) else skypilot.mark_from_name(vm["id"], replies.moment(vm.get("createTime")))
+    mark = None if _metadata(vm) else skypilot.mark_from_name(vm["id"], replies.as_timestamp(vm.get("createTime")))
     return _unit(vm, mark, now) if mark else None
 
 
 def _metadata(vm: Row) -> dict[str, str]:
-    return {key: value for key, value in replies.section(vm.get("metadata")).items() if isinstance(value, str)}
+    return {key: value for key, value in replies.as_dict(vm.get("metadata")).items() if isinstance(value, str)}
 
 
 def _unit(vm: Row, mark: marks.Mark, now: float) -> Unit | None:
-    status = replies.words(vm.get("state"))
+    status = replies.as_text(vm.get("state"))
     if status == "DELETED":
         return None
     state, metadata, host = _STATES.get(status or "", State.UNKNOWN), _metadata(vm), _host(vm)
     # Cudo's own date is the one that deletes the VM, whoever set it. For none, it may show the start of time.
-    deleted_at = int(replies.moment(vm.get("expireTime")) or 0)
+    deleted_at = int(replies.as_timestamp(vm.get("expireTime")) or 0)
     self_destructs = deleted_at > marks.EPOCH
     is_young = now < marks.launched_at(mark.launch_id) + FIRST_BOOT_SECONDS
-    holders = [vm, *replies.sections(vm.get("nics"))]
+    holders = [vm, *replies.as_dicts(vm.get("nics"))]
     return Unit(
         vm["id"],
         replace(mark, expires_at=deleted_at) if self_destructs else mark,
-        Place(CLOUD, replies.words(vm.get("datacenterId"))),
+        Place(CLOUD, replies.as_text(vm.get("datacenterId"))),
         state,
         cloud_state=status,
         hosts=(host,),
         hardware=_hardware(vm),
-        hourly_cost=dollars(replies.section(vm.get("price")).get("totalPriceHr")),
-        owner=replies.words(metadata.get(marks.OWNER_LABEL)),
+        hourly_cost=dollars(replies.as_dict(vm.get("price")).get("totalPriceHr")),
+        owner=replies.as_text(metadata.get(marks.OWNER_LABEL)),
         image=_first([vm], "privateImageId", "publicImageId", "imageId"),
         is_disposable=state is State.FAILED and is_young and not host.public_ip,
         mounts=volumes.decode(metadata.get(VOLUMES_KEY)),
@@ -111,7 +111,7 @@ def _unit(vm: Row, mark: marks.Mark, now: float) -> Unit | None:
         cluster_size=marks.read_size(metadata.get(marks.SIZE_LABEL)),
         details={
             "metadata": metadata,
-            "network": replies.words(metadata.get(NETWORK_KEY)),
+            "network": replies.as_text(metadata.get(NETWORK_KEY)),
             "groups": [group for one in holders for group in _list(one.get("securityGroupIds"))],
             "disk_size": replies.number(vm.get("bootDiskSizeGib")),
             "is_committed": vm.get("commitmentTerm") not in (None, "", NO_COMMITMENT),
@@ -120,20 +120,20 @@ def _unit(vm: Row, mark: marks.Mark, now: float) -> Unit | None:
 
 
 def _host(vm: Row) -> Host:
-    holders = [vm, *replies.sections(vm.get("nics"))]
+    holders = [vm, *replies.as_dicts(vm.get("nics"))]
     public, private = _first(holders, "publicIpAddress", "externalIpAddress"), _first(holders, "internalIpAddress")
     return Host(public or private, 22, "root", public, None if private == public else private)
 
 
 def _hardware(vm: Row) -> Hardware | None:
-    machine_type, model = replies.words(vm.get("machineType")), replies.words(vm.get("gpuModel"))
+    machine_type, model = replies.as_text(vm.get("machineType")), replies.as_text(vm.get("gpuModel"))
     gpus, vcpus, memory = (replies.number(vm.get(field)) for field in ("gpuQuantity", "vcpus", "memory"))
     gpu = parse_gpu(model) if model and gpus else None
     return Hardware(machine_type, gpu, gpus or 0, vcpus, memory) if machine_type else None
 
 
 def _first(rows: Sequence[Row], *fields: str) -> str | None:
-    return next(filter(None, (replies.words(row.get(field)) for row in rows for field in fields)), None)
+    return next(filter(None, (replies.as_text(row.get(field)) for row in rows for field in fields)), None)
 
 
 def _list(value: object) -> list[object]:
