@@ -5,9 +5,8 @@
   become: false
   tasks:
     - name: Log in to the clouds
-      gpufleet.cloud.account_info:
-      vars:
-        _cluster_fixed_options: []
+      gpufleet.cloud.internal.with_variables:
+        module: account_info
       register: _check_found
 
     - name: Show the accounts

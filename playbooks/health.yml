@@ -40,6 +40,8 @@
   become: false
   # Each step builds on every node's answer to the one before.
   strategy: ansible.builtin.linear
+  vars_files:
+    - vars/health.yml
   tasks:
     - name: Check GPUs, the driver, disks and the clock
       gpufleet.cloud.internal.health_step:
@@ -53,6 +55,7 @@
       gpufleet.cloud.internal.health_step:
         step: peers
         node_list: "{{ hostvars['localhost']._health_node_list }}"
+        results: "{{ _health_results }}"
       register: _health_peers
       timeout: 300
       ignore_errors: true
@@ -61,22 +64,27 @@
       gpufleet.cloud.internal.health_step:
         step: start
         node_list: "{{ hostvars['localhost']._health_node_list }}"
+        results: "{{ _health_results }}"
       register: _health_start
 
     - name: Wait for the all-reduce
       gpufleet.cloud.internal.health_step:
         step: collect
         node_list: "{{ hostvars['localhost']._health_node_list }}"
+        results: "{{ _health_results }}"
       register: _health_collect
 
 - name: Give the verdict
   hosts: localhost
   gather_facts: false
   become: false
+  vars_files:
+    - vars/health.yml
   tasks:
     - name: Name the bad nodes
       gpufleet.cloud.internal.health_verdict:
-        node_list: "{{ _health_node_list }}"
+        node_list: "{{ hostvars['localhost']._health_node_list }}"
+        results: "{{ _health_results }}"
       register: _health_verdict
 
     - name: Publish the verdict

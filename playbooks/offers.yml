@@ -5,9 +5,8 @@
   become: false
   tasks:
     - name: Read the offers
-      gpufleet.cloud.offer_info:
-      vars:
-        _cluster_fixed_options: []
+      gpufleet.cloud.internal.with_variables:
+        module: offer_info
       register: _offers_found
 
     - name: Show the offers

@@ -5,9 +5,8 @@
   become: false
   tasks:
     - name: Remove expired clusters and leftovers
-      gpufleet.cloud.internal.reap_clouds:
-      vars:
-        _cluster_fixed_options: []
+      gpufleet.cloud.internal.with_variables:
+        module: internal.reap_clouds
       register: _reap_found
 
     - name: Choose the nodes to ask about idleness
@@ -49,17 +48,19 @@
       gpufleet.cloud.internal.reap_step:
         step: verdicts
         clusters: "{{ _reap_nodes.clusters }}"
+        results: "{{ lookup('gpufleet.cloud.results', groups._gpufleet_reap | default([]), {'answer': '_reap_answer'}) }}"
       register: _reap_verdicts
 
     # Each is asked again just before its turn. One failure must not spare the others. The last task fails the run.
     - name: Stop or remove the idle ones
-      gpufleet.cloud.internal.auto_teardown:
-        name: "{{ item.name }}"
-        clouds: ["{{ item.cloud }}"]
-        state: "{{ item.state }}"
-        reason: "{{ item.reason }}"
-      vars:
-        _cluster_fixed_options: [name, clouds, state, only_launch, reason, expect_account]
+      gpufleet.cloud.internal.with_variables:
+        module: internal.auto_teardown
+        options:
+          name: "{{ item.name }}"
+          clouds: ["{{ item.cloud }}"]
+          state: "{{ item.state }}"
+          reason: "{{ item.reason }}"
+        without: [only_launch, expect_account]
       loop: "{{ _reap_verdicts.orders }}"
       loop_control:
         label: "{{ item.name }} on {{ item.cloud }}"

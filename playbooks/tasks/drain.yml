@@ -1,11 +1,11 @@
 ---
 # Planned first, so that no node is drained for a change that the cloud would refuse.
 - name: See which nodes would go
-  gpufleet.cloud.cluster:
-    name: ""
-    state: present
-  vars:
-    _cluster_fixed_options: [state]
+  gpufleet.cloud.internal.with_variables:
+    module: cluster
+    options: {state: present}
+    fallbacks: "{{ _cluster_fallbacks | default({}) }}"
+    node_fallbacks: "{{ _node_fallbacks | default({}) }}"
   check_mode: true
   changed_when: false
   register: _up_plan

@@ -2,6 +2,7 @@
 # For localhost. _up_default_engine replaces Ray as the engine of a cluster that has none yet.
 - name: Check the settings before anything is rented
   gpufleet.cloud.internal.up_settings:
+    default_engine: "{{ _up_default_engine | default('ray') }}"
   register: _up_settings
 
 - name: Check the node role's settings too

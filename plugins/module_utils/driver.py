@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .base.errors import FleetError
-from .model.cluster import Host, Image, Offer, Place, Resource, State, Unit
+from .model.cluster import Host, Image, Offer, Resource, State, Unit
 from .model.marks import Mark
 from .model.volumes import DISK_TIERS
 from .spec.request import Request
@@ -76,6 +76,8 @@ class Order:
     launch_id: str
     expires_at: int | None
     ranks: tuple[int, ...]
+    attempt: int = 1  # Counts the orders of one launch.
+    prepared: Mapping[str, Any] = field(default_factory=dict)  # The `notes` of its preparation.
 
     def mark(self, rank: int) -> Mark:
         return Mark(self.request.name, self.launch_id, rank, self.expires_at)
@@ -112,8 +114,19 @@ class Step:
     warning: str | None = None
 
 
+@dataclass(frozen=True)
+class Preparation:
+    """What must be done before an order's nodes are made. The steps may add to `notes`, which `create` gets."""
+
+    steps: Sequence[Step] = ()
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
 class Driver(ABC):
-    """Made once per run. Methods raise FleetError, and may be called from several threads."""
+    """Made once per run. Methods raise FleetError, and may be called from several threads.
+
+    What one call needs from another travels on its arguments: `Request.inherited`, `Offer.details`, `Order.prepared`.
+    """
 
     name: str
     capabilities: Capabilities
@@ -147,11 +160,8 @@ class Driver(ABC):
         """Why this one offer cannot honour the request, beyond what the capabilities say. No request."""
 
     @abstractmethod
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
-        """The steps still needed, in order, found with reads alone. `units` are the cluster's present ones.
-
-        Called with the order before nodes are made. Called without one when they all run, and on every later run.
-        """
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        """The steps still needed, in order, found with reads alone. `units` are the cluster's present ones."""
 
     @abstractmethod
     def create(self, order: Order) -> Receipt:
@@ -160,6 +170,10 @@ class Driver(ABC):
     @abstractmethod
     def terminate(self, unit: Unit) -> Operation | None:
         """A unit that is already gone is no error."""
+
+    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
+        """The steps that make rules and labels equal to the request: once all nodes run, and on every later run."""
+        return []
 
     def inherit(self, request: Request, model: Unit) -> Request:
         """The request for more nodes like `model`: what it leaves out is copied. The reconciler copies the hardware."""
@@ -250,4 +264,4 @@ class Unreachable(Driver):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise self.error
 
-    identities = units = offers = unsupported_reason = preparations = create = terminate = images = _refuse
+    identities = units = offers = unsupported_reason = prepare = reconcile = create = terminate = images = _refuse

@@ -68,6 +68,10 @@ def _end_with_playbook() -> None:
         threading.Thread(target=watch, args=(parent.pid,), name=__name__, daemon=True).start()
 
 
+def _less_omitted(templated: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in templated.items() if not str(value).startswith(_OMITTED)}
+
+
 class CoreAction(ActionBase):  # type: ignore[misc]
     """The task, its templar and its connection, under names of ours."""
 
@@ -110,16 +114,16 @@ class CoreAction(ActionBase):  # type: ignore[misc]
 
     def template(self, raw: Mapping[str, Any]) -> dict[str, Any]:
         """Without the entries that come out as `omit`."""
-        templated = self._templar.template(dict(raw))
-        return {name: value for name, value in templated.items() if not str(value).startswith(_OMITTED)}
+        return _less_omitted(self._templar.template(dict(raw)))
 
     def module_defaults(self, keys: Sequence[str]) -> dict[str, Any]:
         """What the modules and groups in `keys` would get, were they called here."""
+        # An inner block's entry replaces an outer one's whole.
+        entries = {key: one for defaults in self._task.module_defaults or [] for key, one in defaults.items()}
         options: dict[str, Any] = {}
-        for defaults in self._task.module_defaults or []:
-            for key in keys:
-                options |= self._templar.template(defaults.get(key, {}))
-        return options
+        for key in keys:
+            options |= self._templar.template(entries.get(key, {}))
+        return _less_omitted(options)
 
     def task_environment(self) -> dict[str, str]:
         variables: dict[str, Any] = {}
@@ -167,9 +171,7 @@ class CoreAction(ActionBase):  # type: ignore[misc]
 
 
 class ModuleAction(CoreAction, NormalAction):  # type: ignore[misc]
-    """For an action that stands in front of the task's own module."""
-
-    _stand_in: str | None = None
+    """For an action that stands in front of a module."""
 
     @property
     def module_name(self) -> str:
@@ -194,13 +196,13 @@ class ModuleAction(CoreAction, NormalAction):  # type: ignore[misc]
             self.task_vars["ansible_delegated_vars"] = {delegate: host_vars}
         host_vars["ansible_python_interpreter"] = python
 
-    def run_own_module(self, stand_in: str | None = None) -> dict[str, Any]:
-        """As Ansible would without us. `stand_in` is a module that gets the task's arguments in its place."""
-        self._stand_in = stand_in
+    def run_as_task(self, module: str) -> dict[str, Any]:
+        """As Ansible would run a task of that module with this task's arguments."""
+        self._module = f"gpufleet.cloud.{module}"
         return dict(NormalAction.run(self, None, self.task_vars))
 
     def _execute_module(self, module_name: str | None = None, *args: Any, **kwargs: Any) -> Any:
-        return super()._execute_module(module_name or self._stand_in, *args, **kwargs)
+        return super()._execute_module(module_name or self._module, *args, **kwargs)
 
 
 class InventoryAction(CoreAction, AddHost):  # type: ignore[misc]

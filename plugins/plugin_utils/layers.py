@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from ..module_utils.base.values import Json
+
 ENGINES = ("ray", "slurm")
-Json = Mapping[str, Any]
 
 
 def choose(spec: Json, members: Sequence[Json]) -> dict[str, Any]:

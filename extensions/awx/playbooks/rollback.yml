@@ -8,12 +8,12 @@
     _rollback_launch: "{{ gpufleet_result.launch_id | default('', true) }}"
   tasks:
     - name: Remove the nodes of that launch
-      gpufleet.cloud.internal.auto_teardown:
-        name: ""
-        only_launch: "{{ _rollback_launch }}"
-        reason: {kind: launch_failed}
-      vars:
-        _cluster_fixed_options: [state, only_launch, reason]
+      gpufleet.cloud.internal.with_variables:
+        module: internal.auto_teardown
+        options:
+          state: absent
+          only_launch: "{{ _rollback_launch }}"
+          reason: {kind: launch_failed}
       when: _rollback_launch is truthy
       register: _rollback_done
 

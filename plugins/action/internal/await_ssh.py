@@ -66,7 +66,7 @@ class ActionModule(Action):
         names = registry.connection_options().keys()
         options = self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(names)
         if task_vars["inventory_hostname"] == self.args["name"]:
-            options |= self.cluster_options(names, task_vars["hostvars"]["localhost"])
+            options |= self.given("cluster_", names, task_vars["hostvars"]["localhost"])
         return {name: value for name, value in options.items() if name in names}
 
 

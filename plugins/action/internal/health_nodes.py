@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind, invalid
+from ...module_utils.base.values import Json
 from ...plugin_utils.action import Action
 from ...plugin_utils.health.settings import DEFAULTS, Settings
 from ...plugin_utils.inventory import hosts
 
-Json = Mapping[str, Any]
 # Not play variables, which would beat the settings of a user's own hosts.
 RENTED_HOST_VARIABLES = {"ansible_pipelining": True, "ansible_python_interpreter": "auto_silent"}
 

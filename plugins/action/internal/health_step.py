@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ...module_utils.base.values import Json
 from ...plugin_utils.action import Action
 from ...plugin_utils.health import diagnosis, node_reports
 from ...plugin_utils.health.settings import DEFAULTS, Settings
-
-Json = Mapping[str, Any]
 
 
 class ActionModule(Action):
@@ -42,7 +40,7 @@ class ActionModule(Action):
         settings = Settings.parse(self.given("health_", DEFAULTS))
         if step == "local_checks":
             return _local_question(task_vars["hostvars"][name], name, settings)
-        everyone = node_reports.from_results(self.args["node_list"], task_vars["hostvars"])
+        everyone = node_reports.from_results(self.args["node_list"], self.args["results"])
         me, timeout = next(one for one in everyone if one.name == name), {"timeout": settings.all_reduce_timeout}
         if me.failure:
             return None

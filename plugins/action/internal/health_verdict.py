@@ -15,8 +15,7 @@ from ...plugin_utils.inventory import hosts
 
 class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
-        task_vars = self.task_vars
-        everyone = node_reports.from_results(self.args["node_list"], task_vars["hostvars"])
+        everyone = node_reports.from_results(self.args["node_list"], self.args["results"])
         everyone += node_reports.vanished(everyone)
         problems = diagnosis.problems(everyone, Settings.parse(self.given("health_", DEFAULTS)).clock_tolerance)
         # No credential is among these, since the command is printed.

@@ -19,10 +19,11 @@ class ActionModule(Step):
         return {**result, "failed": False}  # Or Ansible would fail the task for its `rc`.
 
     def act(self) -> None:
-        node = self.registered("_job_node")
-        gang = self.registered("_job_gang", node["head"])
+        node = self.args["node"]
+        head = self.args["head"][node["head"]]
+        gang = head["watch"]
         if "problem" not in gang:  # The watch itself failed, which says nothing of the job.
-            started = self.registered("_job_head", node["head"]).get("id")
+            started = head["start"].get("id")
             gang = {"id": started, "state": "unknown", "problem": f"The job {started} may still be running."}
         job_id, state = gang.get("id"), gang.get("state")
         self.result.update(id=job_id, state=state, rank=node["rank"], rc=None, stdout="", stdout_lines=[], log=None)

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.errors import invalid
+from ...module_utils.base.values import Json
 from ...module_utils.spec.request import MAX_COUNT
 from ...plugin_utils import misspellings
 from ...plugin_utils.job import resources, work
-from ...plugin_utils.job.step import Json, Step
+from ...plugin_utils.job.step import Step
 from ...plugin_utils.job.task_file import Task
+from ...plugin_utils.run.record import Plan
 
 HARDWARE = ("accelerators", "instance_type", "cpus", "memory", "alternatives")
 
@@ -36,14 +39,17 @@ class ActionModule(Step, connects=False):
         if "name" not in options:
             raise invalid("cluster_name is not set", "Name the cluster that runs the job, or is rented for it.")
         settings = self.settings
-        self.result.update(action=settings.action, down_after=settings.down_after, launch=False)
-        self.result["fetches"] = settings.fetch is not None
-        self.result["run_id"] = secrets.token_hex(8)
-        if settings.action != "run":
-            return
+        launch = settings.action == "run" and self._check_run(options)
+        name, fetches = str(options["name"]).strip(), settings.fetch is not None
+        plan = Plan(secrets.token_hex(8), name, settings.action, launch, settings.down_after, fetches)
+        self.result["plan"] = asdict(plan)
+
+    def _check_run(self, options: Json) -> bool:
+        """Returns whether the run launches its cluster."""
+        settings = self.settings
         task, errors = work.read_task(self.wanted, self.folders)
         is_described = settings.down_after and any(name in options for name in HARDWARE)
-        launch = self.result["launch"] = bool(task or is_described) if settings.launch is None else settings.launch
+        launch = bool(task or is_described) if settings.launch is None else settings.launch
         overridden = {*options, *(() if launch else ["infra"])}
         wanted = resources.translate(task.resources if task else {}, overridden, errors)
         errors.raise_any()
@@ -54,6 +60,7 @@ class ActionModule(Step, connects=False):
         if "clusters" not in self.args:
             self._check_work(task)
             self._advise(task, wanted, launch)
+        return launch
 
     def _ask_for_cluster(
         self, wanted: resources.Resources, count: int | None, options: Json, clusters: Sequence[Mapping[str, Any]]

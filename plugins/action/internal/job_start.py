@@ -15,16 +15,16 @@ JOIN_SECONDS, JOIN_SECONDS_A_NODE = 120, 10
 
 class ActionModule(Step):
     def act(self) -> None:
-        self._node = self.registered("_job_node")
+        self._node = self.args["node"]
         if self._node["rank"] == 0:
             self._start_head()
         elif self._node["takes_part"]:
-            head = self.registered("_job_head", self._node["head"])
+            head = self.args["head"]
             if head.get("state") == "starting" or (head.get("state") == "planned" and self.check_mode):
                 self._start(dict(head["gang"]))
 
     def _start_head(self) -> None:
-        nodes = [self.registered("_job_node", name) for name in self._node["names"]]
+        nodes = [self.args["gang"][name]["node"] for name in self._node["names"]]
         if any(node["problem"] for node in nodes) or self.settings.action != "run":
             return
         gang = {

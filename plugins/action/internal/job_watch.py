@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from ansible.errors import AnsibleError
 
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
+from ...module_utils.base.values import Json
 from ...module_utils.node.job.store import LIVE_STATES
-from ...plugin_utils.job.step import Json, NodeTroubleError, Step
+from ...plugin_utils.job.step import NodeTroubleError, Step
 from ...plugin_utils.reports.formatting import table
 
 # Bytes of earlier output to show, on attaching to a job and while following it.
@@ -26,15 +27,13 @@ class ActionModule(Step):
         return result
 
     def act(self) -> None:
-        self.result["id"] = self.registered("_job_head").get("id")
-        names = self.registered("_job_node")["names"]
-        steps = ("_job_node", "_job_worker")
-        problems = [self.registered(step, name).get("problem") for step in steps for name in names]
-        head = self.registered("_job_head")
+        head, gang = self.args["head"], self.args["gang"]
+        self.result["id"] = head.get("id")
+        problems = [results[step].get("problem") for step in ("node", "start") for results in gang.values()]
         if causes := list(dict.fromkeys(filter(None, [*problems, head["problem"]]))):
             self._call_off(head.get("id"), causes)
         elif self.settings.action == "run":
-            self._follow(head["id"], head["state"], is_new=head["changed"], size=len(names))
+            self._follow(head["id"], head["state"], is_new=head["changed"], size=len(gang))
         else:
             self._attach()
 

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.base import values
+from ...module_utils.base.values import Json
 from ...module_utils.reconciler.deletion import idleness
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory import hosts
 from ...plugin_utils.inventory.ssh_command import login
-from ...plugin_utils.reports.formatting import Json
 
 GROUP = "_gpufleet_reap"
-ANSWER = "_reap_answer"
 
 
 class ActionModule(Action, connects=False):
@@ -43,9 +42,9 @@ class ActionModule(Action, connects=False):
             ],
         }
 
-    def _verdicts(self, task_vars: Json, clusters: Sequence[Json]) -> dict[str, Any]:
-        asked = {name: task_vars["hostvars"][name] for name in task_vars["groups"].get(GROUP, [])}
-        answers = {name: host.get(ANSWER) for name, host in asked.items()}
+    def _verdicts(self, task_vars: Json, clusters: Sequence[Json], results: Json) -> dict[str, Any]:
+        asked = {name: task_vars["hostvars"][name] for name in results}
+        answers = {name: found["answer"] for name, found in results.items()}
         idle, left_alone, orders = [], [], []
         for cluster in clusters:
             verdict = idleness.judge(cluster, answers)

@@ -1,6 +1,6 @@
 """Internal: describes one cluster's nodes as inventory hosts. With no cluster it only checks the options.
 
-With the variable `_cluster_allow_degraded`, a cluster that is not ready gives the nodes that are, and its `problems`.
+With `allow_degraded`, a cluster that is not ready gives the nodes that are, and its `problems`.
 """
 
 from __future__ import annotations
@@ -27,12 +27,11 @@ class ActionModule(Action, connects=False):
                 f"cluster_{name}" for name in ("state", "await_ssh", "ssh_timeout", *hosts.OPTIONS)
             )
             return {}
-        allow_degraded = self.given("_cluster_", ["allow_degraded"]).get("allow_degraded", False)
-        return {**self._select(self.args["clusters"], access, options, allow_degraded)}
+        return self._select(self.args["clusters"], access, options, self.args["allow_degraded"])
 
     def _select(
         self,
-        clusters: Sequence[Mapping[str, Any]],
+        clusters: Sequence[dict[str, Any]],
         access: hosts.Access,
         options: Mapping[str, Any],
         allow_degraded: bool,
@@ -81,4 +80,4 @@ class ActionModule(Action, connects=False):
         known = hostvars[first.name] if first.name in self.task_vars["groups"]["all"] else {}
         earlier = known.get(FIREWALL_VARIABLE, {}) if known.get("gpufleet_id") == first.variables["gpufleet_id"] else {}
         defaults = {name: one for name, one in self.module_defaults(CLOUD_DEFAULTS).items() if name in FIREWALL_OPTIONS}
-        return {**earlier, **defaults, **self.cluster_options(FIREWALL_OPTIONS)}
+        return {**earlier, **defaults, **self.cluster_options(FIREWALL_OPTIONS, self.args["fallbacks"])}

@@ -18,7 +18,6 @@ from ...plugin_utils.layers import ENGINES
 
 OPTIONS = ("engine", "mesh", "drain", "ssh_config", "allow_shrink", "count")
 ROLE_VARIABLES = (
-    "_up_default_engine",
     "mesh_state",
     "mesh_port",
     "mesh_network",
@@ -36,7 +35,7 @@ class ActionModule(Action, connects=False):
         try:
             _check_role_variables(variables)
             ssh_config.check_target(options.get("ssh_config"))
-            return {**_settings(options, variables.get("_up_default_engine", "ray"))}
+            return {**_settings(options, self.args["default_engine"])}
         except NodeError as error:
             raise invalid(str(error)) from None
 

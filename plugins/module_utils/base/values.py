@@ -7,8 +7,11 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from .errors import invalid, printable
+
+Json = dict[str, Any]
 
 MAX_LIFETIME = 3650 * 86400
 MAX_LIST_LENGTH = 2000
@@ -116,12 +119,18 @@ def duration(option: str, value: object) -> float:
     return seconds
 
 
+def as_datetime(value: object) -> datetime | None:
+    """Of an RFC 3339 time, to the second. Python 3.10 reads neither its Z nor its nanoseconds."""
+    try:
+        return datetime.fromisoformat(re.sub(r"[zZ]$", "+00:00", re.sub(r"\.[0-9]+", "", str(value).strip())))
+    except ValueError:
+        return None
+
+
 def future_moment(option: str, value: object, now: float) -> float:
     example = "Write it with a time zone, like 2030-01-31T18:00:00Z."
-    try:
-        moment = datetime.fromisoformat(re.sub(r"[zZ]$", "+00:00", str(value).strip()))
-    except ValueError:
-        raise invalid(f"{option}: '{printable(value)}' is not a date and time", example) from None
+    if (moment := as_datetime(value)) is None:
+        raise invalid(f"{option}: '{printable(value)}' is not a date and time", example)
     if moment.tzinfo is None:
         raise invalid(f"{option}: '{printable(value)}' has no time zone", example)
     if not now < moment.timestamp() <= now + MAX_LIFETIME:

@@ -10,17 +10,16 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..base import errors, values
+from ..base import errors, files, values
 from ..base.parallel import map_keeping_errors
+from ..base.values import Json
 from ..node.idle import activity, idle
 from ..node.job import store
 from ..node.system import machine, stored
 
-Json = dict[str, Any]
-
 ANSWER_SECONDS = 120
 NODES_AT_ONCE = 32
-_MODULES = (errors, values, machine, stored, activity, idle, store)
+_MODULES = (errors, files, values, machine, stored, activity, idle, store)
 _MARKER = "gpufleet-answer:"
 _PROGRAM = """
 import importlib.machinery, json, sys

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
-from datetime import datetime, timezone
+from datetime import timezone
 from typing import Any
 
 from ..base.errors import printable
+from ..base.values import as_datetime
 
 
 def rows(value: object) -> list[Mapping[str, Any]]:
@@ -45,12 +45,8 @@ def number(value: object) -> float | None:
 
 
 def as_timestamp(value: object) -> float | None:
-    """Of an RFC 3339 time. Python 3.10 reads neither its Z nor its nanoseconds."""
-    try:
-        parsed = datetime.fromisoformat(re.sub(r"\.[0-9]+", "", str(value)).replace("Z", "+00:00"))
-    except ValueError:
-        return None
-    return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp()
+    parsed = as_datetime(value)
+    return parsed.replace(tzinfo=parsed.tzinfo or timezone.utc).timestamp() if parsed else None
 
 
 def port(value: object) -> int | None:

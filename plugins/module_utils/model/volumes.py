@@ -25,7 +25,7 @@ _FOLDERS_IN_USE = ("/home", "/opt", "/root", "/tmp", "/var", "/var/lib")
 class Volume:
     name: str
     path: str
-    size: int | None = None  # GiB. Without it the disk must exist.
+    size: float | None = None  # GiB, and whole at a cloud. Without it the disk must exist.
     tier: str | None = None
     type: str = "network"  # or `instance`: the machine's own SSDs
     mode: str = "read_write"

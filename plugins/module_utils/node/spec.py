@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base import values
+from ..model.volumes import Mount
 from .idle import idle
 from .volumes import volume_list
 
@@ -17,7 +18,7 @@ class NodeSpec:
 
     rules: dict[str, list[str]]
     idle: dict[str, Any]
-    volumes: list[volume_list.Volume]
+    volumes: list[Mount]
 
 
 def parse(variables: Mapping[str, Any]) -> NodeSpec:

@@ -9,9 +9,9 @@ from enum import Enum
 from ..base.clock import iso_time
 from ..base.errors import FleetError
 from ..base.parallel import map_keeping_errors
+from ..base.values import Json
 from ..driver import Capabilities, Driver, Unreachable
 from .all_clouds import check_account
-from .view import Json
 
 _RECONCILER_SETTINGS = ("batch_size", "concurrency", "why_not")
 

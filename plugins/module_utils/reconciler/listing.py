@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from ..base.values import Json
 from ..driver import Driver
 from ..model import skypilot
 from ..model.cluster import Resource, Unit
@@ -23,8 +24,8 @@ def by_cluster(units: Iterable[Unit]) -> dict[str, list[Unit]]:
 
 def list_clusters(
     drivers: Sequence[Driver], name: str | None, *, with_accounts: bool = True, include_skypilot: bool = False
-) -> list[view.Json]:
-    def read(driver: Driver) -> list[view.Json]:
+) -> list[Json]:
+    def read(driver: Driver) -> list[Json]:
         ours = by_cluster(driver.units(name))
         theirs = by_cluster(skypilot.ranked(driver.skypilot_units())) if include_skypilot else {}
         account = account_of(driver) if (ours or theirs) and with_accounts else None
@@ -38,7 +39,7 @@ def list_clusters(
     return sorted(clusters, key=lambda cluster: (cluster["name"], cluster["cloud"]))
 
 
-def describe(drivers: Sequence[Driver], name: str | None, *, include_skypilot: bool = False) -> view.Json:
+def describe(drivers: Sequence[Driver], name: str | None, *, include_skypilot: bool = False) -> Json:
     def read_resources(driver: Driver) -> list[Resource]:
         return [*driver.groups(name), *driver.resources(name)]
 
@@ -49,7 +50,7 @@ def describe(drivers: Sequence[Driver], name: str | None, *, include_skypilot: b
     return {"changed": False, "clusters": clusters, "leftovers": list(map(view.leftover, leftovers))}
 
 
-def list_offers(drivers: Sequence[Driver], request: Request) -> view.Json:
+def list_offers(drivers: Sequence[Driver], request: Request) -> Json:
     choice = offer_selection.choose(drivers, request)
     offers = []
     for candidate in choice.candidates:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..base.errors import FleetError, Kind, printable
+from ..base.values import Json
 from ..driver import Driver
 from ..model.cluster import Unit, cluster_expiry, hourly_cost, live
 from . import view
@@ -17,14 +18,14 @@ from .teardown import ensure_absent
 _STATES = {"present": ensure_present, "stopped": ensure_stopped, "extended": ensure_extended, "absent": ensure_absent}
 
 
-def failure(error: Exception) -> view.Json:
+def failure(error: Exception) -> Json:
     if not isinstance(error, FleetError):
         problem = f"gpufleet.cloud hit an internal error ({type(error).__name__}: {printable(error)})"
         error = FleetError(Kind.UNAVAILABLE, problem, "See still_billing, and please report this.")
     return {"failed": True, "msg": str(error), "error_kind": error.kind.value}
 
 
-def converge(run: Run, drivers: Sequence[Driver]) -> view.Json:
+def converge(run: Run, drivers: Sequence[Driver]) -> Json:
     """Never raises: whatever goes wrong, the user must learn what still bills."""
     request, result = run.request, {}
     try:

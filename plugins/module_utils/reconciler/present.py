@@ -222,7 +222,7 @@ def _complete(waiter: Waiter, plan: Plan) -> None:
     if order:
         _attempt(run, attempt, order.offer)
     elif run.check_mode or all(unit.is_ready for unit in plan.keep):
-        resources.prepare(waiter, run.request, units[0].place, None)
+        resources.reconcile(waiter, run.request)
     else:
         attempt.carry_out()
     size.store(run, driver, live(run.last_seen[driver.name]), plan.count)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from ..base.clock import Clock
 from ..base.errors import FleetError, Kind
 from ..base.parallel import map_keeping_errors
+from ..base.values import Json
 from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Resource, Unit, cluster_expiry, hourly_cost, live
@@ -37,15 +38,15 @@ class Reaper:
     name: str | None = None
     guards: Request = field(default_factory=Request)  # Its expect_account and wait_timeout.
 
-    expired: list[view.Json] = field(default_factory=list)
-    leftovers: list[view.Json] = field(default_factory=list)
-    staying: list[view.Json] = field(default_factory=list)
-    still_billing: list[view.Json] = field(default_factory=list)
+    expired: list[Json] = field(default_factory=list)
+    leftovers: list[Json] = field(default_factory=list)
+    staying: list[Json] = field(default_factory=list)
+    still_billing: list[Json] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     changed: bool = False
 
-    def reap(self, drivers: Sequence[Driver]) -> view.Json:
+    def reap(self, drivers: Sequence[Driver]) -> Json:
         for cloud in self.guards.expect_account.keys() - {driver.name for driver in drivers}:
             self.errors.append(f"{cloud} was not checked: expect_account names it, but it is not in use.")
         for driver, result in zip(drivers, map_keeping_errors(self._reap_cloud, drivers, len(drivers)), strict=True):
@@ -123,5 +124,5 @@ class Reaper:
         self.changed |= bool(run.actions)
 
 
-def _by_name(cluster: view.Json) -> tuple[str, str]:
+def _by_name(cluster: Json) -> tuple[str, str]:
     return cluster["name"], cluster["cloud"]

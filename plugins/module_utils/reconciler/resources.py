@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from ..base.errors import FleetError, Kind, combined
 from ..base.parallel import map_keeping_errors
 from ..driver import Operation, Order, Step
 from ..model import marks
-from ..model.cluster import Place, Resource, live
+from ..model.cluster import Resource, live
 from ..spec.request import Request
 from .run import Waiter
 
 
-def prepare(waiter: Waiter, request: Request, place: Place, order: Order | None) -> None:
-    """Take the steps that come before nodes, or that keep a cluster's rules equal to what is asked."""
-    units = live(waiter.run.last_seen[waiter.driver.name])
-    for step in waiter.driver.preparations(request, place, order, units):
+def prepare(waiter: Waiter, order: Order) -> Order:
+    """Take the steps that come before nodes. Returns the order as `create` needs it."""
+    order = replace(order, attempt=next(waiter.run.order_numbers))
+    preparation = waiter.driver.prepare(order, live(waiter.run.last_seen[waiter.driver.name]))
+    for step in preparation.steps:
+        take(waiter, step)
+    return replace(order, prepared=preparation.notes)
+
+
+def reconcile(waiter: Waiter, request: Request) -> None:
+    """Keep a cluster's rules and labels equal to what is asked."""
+    for step in waiter.driver.reconcile(request, live(waiter.run.last_seen[waiter.driver.name])):
         take(waiter, step)
 
 

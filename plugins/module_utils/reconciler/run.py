@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -45,6 +46,7 @@ class Run:
     last_seen: dict[str, list[Unit]] = field(default_factory=dict)
     # What we ordered and no listing has accounted for. A lost create has an empty cloud_id.
     unlisted: list[Unit] = field(default_factory=list)
+    order_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     has_unanswered_create: bool = False  # No listing has shown what became of it.
 
     def __post_init__(self) -> None:

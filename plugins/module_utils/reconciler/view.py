@@ -7,12 +7,11 @@ from typing import Any
 
 from ..base.clock import iso_time
 from ..base.errors import FleetError, printable
+from ..base.values import Json
 from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Hardware, Image, Offer, Resource, State, Unit, cluster_expiry, cluster_size, hourly_cost
 from ..model.volumes import Mount
-
-Json = dict[str, Any]
 
 
 def cluster(

@@ -10,7 +10,7 @@ from typing import Any
 from ..base import values
 from ..base.errors import invalid, printable
 from ..model import gpus, marks, volumes
-from ..model.cluster import Hardware, Place
+from ..model.cluster import Hardware, Offer, Place
 from ..model.volumes import DISK_TIERS, Volume
 from . import ssh_keys
 
@@ -84,6 +84,10 @@ class Request:
         if self.spot not in (None, hardware.spot):
             return f"spot {str(self.spot).lower()}"
         return None
+
+    def node_count(self, offer: Offer) -> int:
+        """Without `count`, a launch is for one node, and a listing for whatever size the offer has."""
+        return self.count or (offer.unit_size if offer.fixes_count or not self.name else None) or 1
 
     def exceeds_ceiling(self, hourly_cost: float) -> bool:
         return self.max_hourly_cost is not None and round(hourly_cost, 4) > self.max_hourly_cost

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import binascii
-import codecs
 import hashlib
 import os
 import re
@@ -111,9 +110,9 @@ def _read_file(path: str) -> list[PublicKey]:
             f"ssh_public_keys: {shown} is neither a public key nor a readable file",
             "Give a line like 'ssh-ed25519 AAAA...', or the path of a .pub file.",
         ) from None
-    # PowerShell's redirection writes UTF-16.
-    encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    content = raw.decode(encoding, errors="replace")
+    content = raw.decode("utf-8-sig", errors="replace")
+    if "\0" in content:
+        raise invalid(f"ssh_public_keys: {printable(path)} is not UTF-8 text", "Save the file as UTF-8, not UTF-16.")
     if holds_private_key(content):
         raise _private_key_error(printable(path))
     return _parse_text(content, printable(path))

@@ -33,8 +33,8 @@ EXAMPLES = r"""
 import os
 import time
 from collections.abc import Callable
-from typing import Any
 
+from ...module_utils.base.values import Json
 from ...module_utils.node.health import all_reduce, engine_view, local_checks
 from ...module_utils.node.idle import activity
 from ...module_utils.node.network import network, reach
@@ -42,7 +42,6 @@ from ...module_utils.node.system import earlier_runs, gpus
 from ...module_utils.node.system.machine import Machine, read_record, run_module
 from ...module_utils.node.volumes import volume_list
 
-Json = dict[str, Any]
 REACH_SECONDS = 2  # Enough to try once more after a refusal.
 
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.base.errors import invalid
+from ...module_utils.base.values import Json
 from ...module_utils.entry import registry
 from .choices import MACHINE, Choices
-
-Json = Mapping[str, Any]
 
 EACH_CLOUD = "<cloud>"
 LINKS = ("success_nodes", "failure_nodes", "always_nodes")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-Json = Mapping[str, Any]
-STEPS = ("local_checks", "peers", "start", "collect")
+from ...module_utils.base.values import Json
 
 
 @dataclass(frozen=True)
@@ -24,12 +23,11 @@ class NodeReport:
         return dict(self.answers.get("local_checks", {}))
 
 
-def from_results(node_list: Sequence[Json], hostvars: Json) -> list[NodeReport]:
-    """Each step's result is registered as `_health_<step>`."""
+def from_results(node_list: Sequence[Json], by_node: Json) -> list[NodeReport]:
+    """`by_node` holds each visited node's results, by step."""
     node_reports = []
     for entry in node_list:
-        host = {} if entry["not_ready"] else hostvars[entry["name"]]
-        results = {step: host.get(f"_health_{step}", {}) for step in STEPS}
+        results = by_node.get(entry["name"], {})
         answers = {step: result["answer"] for step, result in results.items() if "answer" in result}
         failures = (result.get("failure") or (result.get("failed") and result["msg"]) for result in results.values())
         failure = next(filter(None, failures), None)

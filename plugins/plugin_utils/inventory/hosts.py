@@ -7,17 +7,16 @@ import hashlib
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
+from ...module_utils.base.values import Json
 from ...module_utils.spec import settings
 from .. import compat
-
-Json = Mapping[str, Any]
 
 OPTIONS = ("address", "hostname_suffix", "ssh_jump_host", "ssh_private_key_file", "ssh_user")
 _JUMP = r"(?:([A-Za-z0-9_][\w.-]*)@)?([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:]+\])(?::([0-9]{1,5}))?"

@@ -7,13 +7,13 @@ import fcntl
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.errors import invalid, printable
+from ...module_utils.base.files import atomic_write
 from .. import compat
 
 
@@ -81,10 +81,8 @@ def put_block(path: Path, label: str, body: str, *, check_mode: bool) -> bool:
         if not text and path.parent == own_folder():
             target.unlink(missing_ok=True)
             return True
-        with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
+        with atomic_write(target, target.stat().st_mode & 0o777 if target.exists() else 0o600) as draft:
             draft.write(text.encode(errors="surrogateescape"))
-            os.fchmod(draft.fileno(), target.stat().st_mode & 0o777 if target.exists() else 0o600)
-        os.replace(draft.name, target)
     return True
 
 

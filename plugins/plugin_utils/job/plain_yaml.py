@@ -6,7 +6,6 @@ which may hold secrets.
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,7 +40,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise invalid(f"{path} is over 1 MiB", "Keep data in files of its own, and send them with the workdir.")
     try:
-        text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise invalid(f"{path}, line {line}: this is not UTF-8", "Save the file as UTF-8.") from None

@@ -9,10 +9,9 @@ from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.errors import printable
+from ...module_utils.base.values import Json
 from ...module_utils.entry import registry
 from .task_file import ValidationErrors, is_empty
-
-Json = dict[str, Any]
 
 _SAME_TEXT = ("cpus", "memory", "instance_type", "disk_size", "disk_tier", "network_tier", "max_hourly_cost")
 _PLACE = ("cloud", "region", "zone")

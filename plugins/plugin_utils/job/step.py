@@ -11,17 +11,15 @@ import tarfile
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.utils.display import Display
 
 from ...module_utils.base.errors import FleetError, invalid, printable
+from ...module_utils.base.values import Json
 from ...module_utils.node.job.packing import pack
 from ..action import CLOUD_DEFAULTS, Action
 from . import credentials, sending, settings, work
-
-Json = dict[str, Any]
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
@@ -93,9 +91,6 @@ class Step(Action):
     def shipment(self, job: work.Work) -> sending.Shipment:
         options = self.variables("cluster_", credentials.OPTIONS)
         return sending.Shipment(job.mounts, self.settings.fetch_to, self.module_defaults(CLOUD_DEFAULTS) | options)
-
-    def registered(self, name: str, host: str | None = None) -> Mapping[str, Any]:
-        return self.task_vars["hostvars"][host or self.host][name]  # type: ignore[no-any-return]
 
     def call(self, module: str, request: Json) -> Json:
         arguments = {"name": self.host, "request": pack({"node": str(self.facts.get("id", self.host)), **request})}

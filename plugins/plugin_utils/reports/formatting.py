@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ...module_utils.base.clock import span
 from ...module_utils.base.errors import printable
+from ...module_utils.base.values import Json
 from ...module_utils.http import replies
-
-Json = Mapping[str, Any]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...module_utils.base.values import Json
 from ...module_utils.reconciler import view
-from .formatting import Json, age, dollars, expiry, gpus, node_table, place, table
+from .formatting import age, dollars, expiry, gpus, node_table, place, table
 
 
 def status(listing: Json) -> list[str]:

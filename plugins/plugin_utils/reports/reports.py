@@ -5,8 +5,9 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Sequence
 
+from ...module_utils.base.values import Json
 from ...module_utils.reconciler import view
-from .formatting import Json, dollars, expiry, node_table, place
+from .formatting import dollars, expiry, node_table, place
 
 
 def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None, notes: Sequence[str] = ()) -> list[str]:

@@ -3,6 +3,8 @@
   gpufleet.cloud.internal.select_nodes:
     clusters: "{{ _cluster_found }}"
     own_groups: "{{ _cluster_own_groups | default(false) }}"
+    allow_degraded: "{{ _cluster_allow_degraded | default(false) }}"
+    fallbacks: "{{ _cluster_fallbacks | default({}) }}"
     planned: "{{ ansible_check_mode }}"
   register: _cluster_selection
 

@@ -4,12 +4,12 @@
   when: _cluster_state == 'present'
 
 - name: Make the cluster {{ _cluster_state }}
-  gpufleet.cloud.cluster:
-    name: ""
-    state: "{{ _cluster_state }}"
-  vars:
-    # Every other option comes from the variable cluster_<option>.
-    _cluster_fixed_options: [state]
+  gpufleet.cloud.internal.with_variables:
+    module: cluster
+    options:
+      state: "{{ _cluster_state }}"
+    fallbacks: "{{ _cluster_fallbacks | default({}) }}"
+    node_fallbacks: "{{ _node_fallbacks | default({}) }}"
   register: cluster_result
 
 - name: Put its nodes in the inventory

@@ -1,6 +1,5 @@
 ---
 - name: List the clusters
-  gpufleet.cloud.cluster_info:
-  vars:
-    _cluster_fixed_options: []
+  gpufleet.cloud.internal.with_variables:
+    module: cluster_info
   register: _cluster_listing

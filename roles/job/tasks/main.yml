@@ -14,23 +14,31 @@
     # These two only start a supervisor. The head sets the ranks off once all are there, whatever Ansible's forks is.
     - name: Start the head
       gpufleet.cloud.internal.job_start:
+        node: "{{ _job_node }}"
+        gang: "{{ lookup('gpufleet.cloud.results', _job_node.names, {'node': '_job_node'}) }}"
       when: _job_node.rank == 0
       register: _job_head
       no_log: true
 
     - name: Start the workers
       gpufleet.cloud.internal.job_start:
+        node: "{{ _job_node }}"
+        head: "{{ hostvars[_job_node.head]._job_head | default({}) }}"
       when: _job_node.rank != 0
       register: _job_worker
       no_log: true
 
     - name: Watch the job
       gpufleet.cloud.internal.job_watch:
+        head: "{{ _job_head }}"
+        gang: "{{ lookup('gpufleet.cloud.results', _job_node.names, {'node': '_job_node', 'start': '_job_worker'}) }}"
       when: _job_node.rank == 0
       register: _job_gang
 
     - name: Collect the results
       gpufleet.cloud.internal.job_collect:
+        node: "{{ _job_node }}"
+        head: "{{ lookup('gpufleet.cloud.results', [_job_node.head], {'start': '_job_head', 'watch': '_job_gang'}) }}"
       register: job_result
 
 - name: Fail with the job

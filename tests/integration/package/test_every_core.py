@@ -106,5 +106,5 @@ def internals(source):
 def test_only_compat_uses_the_internals_of_ansible_core():
     found = {str(path.relative_to(ROOT)): internals(path.read_text()) for path in ROOT.glob("plugins/**/*.py")}
     assert {"_templar", "ansible.template"} < found.pop("plugins/plugin_utils/compat.py")
-    assert found.pop("plugins/module_utils/compat.py") == {"_load_params", "_diff"}
+    assert found.pop("plugins/module_utils/entry/compat.py") == {"_load_params", "_diff"}
     assert {path: names for path, names in found.items() if names} == {}

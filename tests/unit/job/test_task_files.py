@@ -54,11 +54,10 @@ def read(tmp_path, monkeypatch):
         TASK,
         TASK.replace("\n", "\r\n"),
         TASK.encode("utf-8-sig"),
-        TASK.replace("\n", "\r\n").encode("utf-16"),
         f"%YAML 1.1\n---\n{TASK}...\n",
         f"---\n{TASK}---\n# nothing more\n",
     ],
-    ids=["plain", "crlf", "bom", "utf-16", "directive", "empty document"],
+    ids=["plain", "crlf", "bom", "directive", "empty document"],
 )
 def test_the_text_arrives_as_typed(read, content):
     job, options, _ = read(content)
@@ -178,6 +177,7 @@ MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a
         ("run: a\n---\nrun: b", "2 YAML documents"),
         ("run: !!python/object/apply:os.getcwd []", "tags are not supported"),
         ("run: ls\nname: caf\xe9".encode("cp1252"), "line 2: this is not UTF-8"),
+        (TASK.encode("utf-16"), "line 1: this is not UTF-8"),
         ("envs:\n\tA: b", "line 2: this is not YAML"),
         ("name:\xa0a\nrun: ls", "Line 1 has a no-break space"),
         ("```yaml\nrun: ls\n```", "Markdown fence"),

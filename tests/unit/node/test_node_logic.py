@@ -6,6 +6,7 @@ import time
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.model.volumes import Mount, Volume
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node import spec
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle import activity, idle
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.idle.activity import Process
@@ -14,7 +15,6 @@ from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system import 
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import Machine, NodeError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volumes import block_devices, volume_devices
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volumes.block_devices import Device
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.volumes.volume_list import Volume
 
 DISK = {"name": "data", "path": "/data", "devices": ["/dev/sdb"]}
 EXT4 = {"TYPE": "ext4", "USAGE": "filesystem"}
@@ -75,7 +75,7 @@ def member(letter, array="one", **fields):
 
 
 MACHINE = Machine({"timeout": 0}, check_mode=False)
-FAST = Volume("fast", "/fast", is_instance_storage=True, devices=("/dev/sd*",))
+FAST = Mount(Volume("fast", "/fast", type="instance"), devices=("/dev/sd*",))
 BOOT = [
     Device("/dev/sda", 1, 1 << 30, is_in_use=True, partitions=("/dev/sda1",)),
     Device("/dev/sda1", 2, 1 << 30, signature=EXT4, is_partition=True),
@@ -103,7 +103,7 @@ def test_members_of_different_arrays_are_left_alone(attach):
 def test_a_disks_only_file_system_is_found_in_its_partition(attach):
     inside = Device("/dev/sdb1", 4, 1 << 30, signature=EXT4, is_partition=True)
     attach(*BOOT, Device("/dev/sdb", 3, 1 << 30, partitions=(inside.path,)), inside)
-    assert volume_devices.existing(MACHINE, Volume("data", "/data", devices=("/dev/sd*",), size_gib=1), None) == inside
+    assert volume_devices.existing(MACHINE, Mount(Volume("data", "/data", 1), ("/dev/sd*",)), None) == inside
 
 
 @pytest.mark.parametrize(

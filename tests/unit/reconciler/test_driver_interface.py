@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError, Kind
-from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import Capabilities, Driver, Receipt, Step
+from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import (
+    Capabilities,
+    Driver,
+    Preparation,
+    Receipt,
+    Step,
+)
 from ansible_collections.gpufleet.cloud.plugins.module_utils.model.cluster import (
     Hardware,
     Host,
@@ -49,11 +55,13 @@ class BulkCloud(Driver):
     def unsupported_reason(self, request, offer):
         return None
 
-    def preparations(self, request, place, order, units):
+    def prepare(self, order, units):
+        place = order.offer.place
         if place.zone in self.networks:
-            return []
+            return Preparation()
         network = Resource("network", place.zone, order.mark(0), place)
-        return [Step("make a network", lambda: self.later(20, lambda: self.networks.update({place.zone: network})))]
+        step = Step("make a network", lambda: self.later(20, lambda: self.networks.update({place.zone: network})))
+        return Preparation([step])
 
     def create(self, order):
         zone = order.offer.place.zone

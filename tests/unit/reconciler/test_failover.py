@@ -62,7 +62,7 @@ def test_a_rollback_that_cannot_be_confirmed_stops_the_failover(emulated, broken
 
 def test_a_bug_of_ours_still_rolls_back_and_shows_no_traceback(emulated, monkeypatch):
     monkeypatch.setattr(
-        "ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.races.standing", lambda *_: 1 / 0
+        "ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.launch.races.standing", lambda *_: 1 / 0
     )
     result = emulated.converge(**H100S)
     assert (emulated.billing(), result["still_billing"]) == ([], [])

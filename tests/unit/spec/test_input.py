@@ -122,14 +122,19 @@ def test_gpu_names(asked, offered, fits):
     [
         codecs.BOM_UTF8 + f"{public_key()} Zoë@pc\r\n".encode(),
         f"\r\n# mine\r\n  {public_key()}  \r\n\r\n".encode(),
-        f"{public_key()} Zoë@pc\r\n".encode("utf-16"),
         f"{public_key()} Zoë@pc\n".encode("cp1252"),
     ],
-    ids=["bom-crlf", "comments", "utf-16", "cp1252"],
+    ids=["bom-crlf", "comments", "cp1252"],
 )
 def test_key_files_as_editors_save_them(home, content):
     (home / "my key.pub").write_bytes(content)
     assert [str(key) for key in ssh_keys.load(" ~/my key.pub ")] == [public_key()]
+
+
+def test_a_key_file_in_utf_16_is_refused_for_its_encoding(home):
+    (home / "key.pub").write_text(f"{public_key()}\r\n", encoding="utf-16")
+    with pytest.raises(FleetError, match="Save the file as UTF-8"):
+        ssh_keys.load("~/key.pub")
 
 
 @pytest.mark.parametrize("given_as", ["path", "text", "body"])

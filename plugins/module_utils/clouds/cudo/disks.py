@@ -39,7 +39,7 @@ class Disks:
     def mounts(self, request: Request, rank: int) -> list[Mount]:
         return [Mount(replace(volume, size=self._size(volume, rank)), DEVICES) for volume in request.volumes]
 
-    def _size(self, volume: Volume, rank: int) -> int | None:
+    def _size(self, volume: Volume, rank: int) -> float | None:
         return int(replies.number(self.rows.get(self.id_for(volume, rank), {}).get("sizeGib")) or 0) or volume.size
 
     def unsupported_reason(self, request: Request, place: Place) -> str | None:
@@ -94,7 +94,7 @@ def mismatch(request: Request, unit: Unit) -> str | None:
     return None
 
 
-class Preparation:
+class DiskSetup:
     """Gives each new rank its disks. `warnings` is the driver's list."""
 
     def __init__(self, client: Client, order: Order, now: float, warnings: list[str]) -> None:

@@ -11,11 +11,11 @@ from typing import Any
 from ...base.clock import Clock, iso_time
 from ...base.errors import FleetError, Kind, OutcomeUnknownError, Scope
 from ...base.values import Amount
-from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
+from ...driver import Capabilities, Driver, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.transport import RefusedError
 from ...model import marks
-from ...model.cluster import Offer, Place, Resource, Unit
+from ...model.cluster import Offer, Resource, Unit
 from ...spec.request import Request
 from . import disks, firewall, ids, instances, network, offers, resources
 from .client import ALREADY_EXISTS, CLOUD, FAILED_PRECONDITION, NOT_FOUND, Client, Row, identified, listed, tolerating
@@ -49,19 +49,14 @@ class Cudo(Driver):
         self.fingerprint = client.fingerprint
         self._client, self._params, self._clock = client, params, clock
         self._images = Images(client)
-        self._disks = disks.Disks({})
-        self._inherited_network: network.NetworkSpec | None = None
-        self._users_network: Row | None = None
-        self._attempts = 0
 
     @cached_property
     def _asked_network(self) -> network.NetworkSpec:
         """Read late: a bad launch option must never block a teardown."""
         return network.NetworkSpec.parse(self._params)
 
-    @property
-    def _network(self) -> network.NetworkSpec:
-        return self._inherited_network or self._asked_network
+    def _network(self, request: Request) -> network.NetworkSpec:
+        return request.inherited.get("network") or self._asked_network
 
     def identities(self) -> tuple[str, ...]:
         return self._client.identities()
@@ -79,22 +74,24 @@ class Cudo(Driver):
         return [unit for vm in self._vms() if (unit := instances.skypilot_unit(vm, self._clock.now()))]
 
     def offers(self, request: Request) -> list[Offer]:
-        if request.volumes:
-            self._disks = disks.Disks(self._client.list_all("disks"))
-        if self._network.existing_id:
-            self._users_network = network.find(self._client, self._network.existing_id)
-        return offers.read(self._client, self._images, request)
+        network_id = self._network(request).existing_id
+        found = {
+            "disks": disks.Disks(self._client.list_all("disks") if request.volumes else {}),
+            "users_network": network.find(self._client, network_id) if network_id else None,
+        }
+        listed = offers.read(self._client, self._images, request)
+        return [replace(offer, details={**offer.details, **found}) for offer in listed]
 
     def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
-        network_id = self._network.existing_id
+        network_id, found = self._network(request).existing_id, offer.details
+        project_disks: disks.Disks = found["disks"]
         return (
             offers.image_problem(request, offer, self._images)
-            or (network.unsupported_reason(network_id, self._users_network, offer.place) if network_id else None)
-            or self._disks.unsupported_reason(request, offer.place)
+            or (network.unsupported_reason(network_id, found["users_network"], offer.place) if network_id else None)
+            or project_disks.unsupported_reason(request, offer.place)
         )
 
     def inherit(self, request: Request, model: Unit) -> Request:
-        self._inherited_network = network.NetworkSpec.of(model)
         image, disk_size = request.image or model.image, model.details["disk_size"]
         if image and not request.image and self._images.is_retired_default(image):
             self.warnings.append(f"cudo no longer has the image {image}. New nodes get its newest Ubuntu image.")
@@ -106,6 +103,7 @@ class Cudo(Driver):
             disk_size=Amount(disk_size, or_more=True) if disk_size else request.disk_size,
             volumes=request.volumes or tuple(mount.volume for mount in model.mounts),
             labels={**labels, **request.labels},
+            inherited={"network": network.NetworkSpec.of(model)},
         )
 
     def mismatch(self, request: Request, unit: Unit) -> str | None:
@@ -114,30 +112,29 @@ class Cudo(Driver):
             return f"its boot disks have {actual:g} GiB, not disk_size {wanted}"
         return super().mismatch(request, unit) or disks.mismatch(request, unit) or self._asked_network.mismatch(unit)
 
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        request, now = order.request, self._clock.now()
         # While its only node is being replaced, a cluster has no units.
-        is_new = not (units or self._inherited_network)
-        steps = firewall.steps(self._client, request, place, order, units, is_new=is_new)
-        if order is None:
-            wanted = instances.wanted_metadata(request)
-            behind = [unit for unit in units if unit.details and wanted.items() - unit.details["metadata"].items()]
-            return steps + [Step(f"label {one.node_names[0]}", partial(self._merge, one, wanted)) for one in behind]
-        self._attempts += 1
-        if self._network.makes_one:
-            steps += network.steps(self._client, order, self._clock.now())
-        if request.volumes:
-            preparation = disks.Preparation(self._client, order, self._clock.now(), self.warnings)
-            self._disks = preparation.disks
-            steps += preparation.steps()
-        return steps
+        is_new = not (units or request.inherited)
+        steps = firewall.steps(self._client, request, order.offer.place, order, units, is_new=is_new)
+        if self._network(request).makes_one:
+            steps += network.steps(self._client, order, now)
+        if not request.volumes:
+            return Preparation(steps, {"disks": disks.Disks({})})
+        setup = disks.DiskSetup(self._client, order, now, self.warnings)
+        return Preparation(steps + setup.steps(), {"disks": setup.disks})
+
+    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
+        steps = firewall.steps(self._client, request, units[0].place, None, units, is_new=False)
+        wanted = instances.wanted_metadata(request)
+        behind = [unit for unit in units if unit.details and wanted.items() - unit.details["metadata"].items()]
+        return steps + [Step(f"label {one.node_names[0]}", partial(self._merge, one, wanted)) for one in behind]
 
     def create(self, order: Order) -> Receipt:
-        (rank,), request = order.ranks, order.request
-        vm_id = ids.vm(order.mark(rank), self._attempts)
-        disk_ids = [self._disks.id_for(volume, rank) for volume in request.volumes]
-        body = instances.create_body(
-            order, vm_id, self._network.network_id(order), disk_ids, self._disks.mounts(request, rank)
-        )
+        (rank,), request, project_disks = order.ranks, order.request, order.prepared["disks"]
+        vm_id, network_id = ids.vm(order.mark(rank), order.attempt), self._network(request).network_id(order)
+        disk_ids = [project_disks.id_for(volume, rank) for volume in request.volumes]
+        body = instances.create_body(order, vm_id, network_id, disk_ids, project_disks.mounts(request, rank))
         try:
             # The id is the retry token: a second VM cannot have it.
             self._client.http.create(

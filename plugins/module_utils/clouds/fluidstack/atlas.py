@@ -12,7 +12,7 @@ from urllib.parse import quote
 from ...base.clock import Clock
 from ...base.errors import printable
 from ...base.parallel import map_or_raise
-from ...driver import Capabilities, Driver, Operation, Order, Receipt, Step
+from ...driver import Capabilities, Driver, Operation, Order, Preparation, Receipt, Step
 from ...model import marks
 from ...model.cluster import Offer, Place, Resource, State, Unit
 from ...spec import settings
@@ -95,7 +95,7 @@ class FluidStackAtlas(Driver):
 
     def unsupported_reason(self, request: Request, offer: Offer) -> str | None:
         for volume in request.volumes:
-            listed, attached = offer.details["filesystems"], self._filesystems.attached
+            listed, attached = offer.details["filesystems"], request.inherited.get("filesystems", frozenset())
             found = atlas_volumes.candidates(volume, request.name, listed, attached)
             if reason := atlas_volumes.unsupported_reason(volume, request.name, str(offer.place.region), found):
                 return f"volume {volume.name}: {reason}"
@@ -104,9 +104,9 @@ class FluidStackAtlas(Driver):
         return atlas_instances.tag_problem(request)
 
     def inherit(self, request: Request, model: Unit) -> Request:
-        self._filesystems.attached = model.details["filesystems"]
         labels = {**model.details["labels"], **request.labels}
-        return replace(super().inherit(request, model), labels=labels, volumes=atlas_volumes.inherited(request, model))
+        volumes, inherited = atlas_volumes.inherited(request, model), {"filesystems": model.details["filesystems"]}
+        return replace(super().inherit(request, model), labels=labels, volumes=volumes, inherited=inherited)
 
     def mismatch(self, request: Request, unit: Unit) -> str | None:
         for key, value in request.labels.items():
@@ -117,11 +117,12 @@ class FluidStackAtlas(Driver):
         image = request.image and request.image.removeprefix(atlas_instances.IMAGE_SCHEME)
         return super().mismatch(replace(request, image=image), unit) or atlas_volumes.mismatch(request, unit)
 
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
-        if order:
-            if not units:
-                self.warnings.append(PRIVATE_ONLY)
-            return self._filesystems.steps_to_make(order)
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        if not units:
+            self.warnings.append(PRIVATE_ONLY)
+        return self._filesystems.prepare(order)
+
+    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
         listed = [unit for unit in units if unit.cloud_id]  # Check mode adds those that it would make.
         self.warnings.extend(f"fluidstack: {warning}" for warning in atlas_volumes.surprises(request, listed))
         return self._filesystems.steps_to_drop_surplus(listed)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from ...base.clock import Clock
 from ...base.errors import FleetError, Kind, OutcomeUnknownError
 from ...base.parallel import map_or_raise
-from ...driver import Operation, Order, Step
+from ...driver import Operation, Order, Preparation, Step
 from ...http import replies
 from ...model.cluster import Unit
 from ...model.volumes import Mount, Volume
@@ -28,13 +28,10 @@ class Filesystems:
     def __init__(self, regions: Regions, clock: Clock) -> None:
         self._regions = regions
         self._clock = clock
-        self._listed: dict[str, list[Filesystem]] = {}  # By region, as last read.
-        self._made: dict[str, Filesystem] = {}  # By this run.
-        self.attached: frozenset[str] = frozenset()  # To the cluster that is growing.
+        self._made: dict[str, Filesystem] = {}  # By this run, which alone may take them back.
 
     def read(self, region: Region) -> list[Filesystem]:
-        self._listed[region.name] = region.list_all("filesystems", partial(atlas_volumes.read_filesystem, region.name))
-        return self._listed[region.name]
+        return region.list_all("filesystems", partial(atlas_volumes.read_filesystem, region.name))
 
     def read_everywhere(self) -> list[Filesystem]:
         return [one for found in map_or_raise(self.read, self._regions.all()) for one in found]
@@ -43,33 +40,28 @@ class Filesystems:
         """Once the steps that make the filesystems have been taken."""
         mounts = []
         for volume in order.request.volumes:
-            filesystem = self._chosen(order, volume)
+            filesystem = _chosen(order, volume, order.prepared["filesystems"])
             if filesystem is None:
                 raise FleetError(Kind.CONFLICT, f"volume {volume.name} was just deleted", "Run again.", cloud=CLOUD)
             mounts.append(filesystem.mount(volume))
         return mounts
 
-    def _chosen(self, order: Order, volume: Volume) -> Filesystem | None:
-        listed = self._listed[str(order.offer.place.region)]
-        return next(iter(atlas_volumes.candidates(volume, order.request.name, listed, self.attached)), None)
-
-    def steps_to_make(self, order: Order) -> list[Step]:
+    def prepare(self, order: Order) -> Preparation:
         if not order.request.volumes:
-            return []
+            return Preparation()
         region = self._regions.named(order.offer.place.region)
-        self.read(region)
-        missing = [volume for volume in order.request.volumes if not self._chosen(order, volume)]
+        notes = {"filesystems": self.read(region)}
+        missing = [volume for volume in order.request.volumes if not _chosen(order, volume, notes["filesystems"])]
         for volume in missing:
             if reason := atlas_volumes.unsupported_reason(volume, order.request.name, region.name, []):
                 raise FleetError(Kind.CONFLICT, f"volume {volume.name}: {reason}", "Run again.", cloud=CLOUD)
-        return [
-            Step(
-                f"create a filesystem of {one.size} GiB for volume {one.name}", partial(self._make, region, order, one)
-            )
-            for one in missing
+        make = partial(self._make, region, order, notes)
+        steps = [
+            Step(f"create a filesystem of {one.size} GiB for volume {one.name}", partial(make, one)) for one in missing
         ]
+        return Preparation(steps, notes)
 
-    def _make(self, region: Region, order: Order, volume: Volume) -> Operation:
+    def _make(self, region: Region, order: Order, notes: dict[str, list[Filesystem]], volume: Volume) -> Operation:
         body = {"name": atlas_volumes.name_for(volume, order.mark(0)), "size": f"{volume.size}Gi"}
         losses: list[float] = []
         is_accepted = False
@@ -84,7 +76,8 @@ class Filesystems:
                     raise
 
         def is_listed() -> bool:
-            if made := {one.id: one for one in self.read(region) if one.name == body["name"]}:
+            notes["filesystems"] = self.read(region)
+            if made := {one.id: one for one in notes["filesystems"] if one.name == body["name"]}:
                 self._made |= made
                 return True
             if not is_accepted and self._clock.now() >= losses[-1] + LISTING_GRACE_SECONDS:
@@ -111,6 +104,11 @@ class Filesystems:
         region.write("delete a filesystem", "DELETE", f"/filesystems/{quote(filesystem_id, safe='')}")
         self._made.pop(filesystem_id, None)
         return lambda: all(one.id != filesystem_id for one in self.read(region))
+
+
+def _chosen(order: Order, volume: Volume, listed: list[Filesystem]) -> Filesystem | None:
+    attached = order.request.inherited.get("filesystems", frozenset())
+    return next(iter(atlas_volumes.candidates(volume, order.request.name, listed, attached)), None)
 
 
 def _refuse_while_attached(region: Region, filesystem_id: str) -> None:

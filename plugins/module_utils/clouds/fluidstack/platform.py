@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from ...base.clock import Clock
 from ...base.errors import Kind, Scope
-from ...driver import Capabilities, Driver, Order, Receipt, Step, StoppedBilling
+from ...driver import Capabilities, Driver, Order, Preparation, Receipt, Step, StoppedBilling
 from ...http import paging, replies
 from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
 from ...model import marks, skypilot
@@ -54,7 +54,6 @@ class FluidStackPlatform(Driver):
         self.fingerprint = api.fingerprint
         self._http = Transport(api, clock)
         self._history = History(clock)
-        self._key_name: str | None = None
         self._listed_ids: set[str] = set()
 
     def identities(self) -> tuple[str, ...]:
@@ -122,12 +121,11 @@ class FluidStackPlatform(Driver):
             return f"it has no image {request.image}, only {replies.as_text(', '.join(offer.details['images']))}"
         return None
 
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
-        if order is None:
-            return []
-        key = request.ssh_public_keys[0]
-        self._key_name = self._saved_name(key)
-        return [] if self._key_name else [Step(f"save the SSH key as {key.saved_name}", partial(self._save_key, key))]
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        key = order.request.ssh_public_keys[0]
+        notes = {"key_name": self._saved_name(key)}
+        save = Step(f"save the SSH key as {key.saved_name}", lambda: notes.update(key_name=self._save_key(key)))
+        return Preparation([] if notes["key_name"] else [save], notes)
 
     def _saved_name(self, key: ssh_keys.PublicKey) -> str | None:
         for row in self._http.get("list SSH keys", "/ssh_keys", replies.rows):
@@ -137,15 +135,16 @@ class FluidStackPlatform(Driver):
                 return str(row.get("name"))
         return None
 
-    def _save_key(self, key: ssh_keys.PublicKey) -> None:
-        self._key_name = key.saved_name
+    def _save_key(self, key: ssh_keys.PublicKey) -> str:
+        """Returns the name that it has."""
         try:
             self._http.write("save the SSH key", "POST", "/ssh_keys", {"name": key.saved_name, "public_key": str(key)})
         except RefusedError:
             # A resend, or another run, may have saved it first.
-            self._key_name = self._saved_name(key)
-            if not self._key_name:
-                raise
+            if name := self._saved_name(key):
+                return name
+            raise
+        return key.saved_name
 
     def create(self, order: Order) -> Receipt:
         (rank,) = order.ranks
@@ -154,7 +153,7 @@ class FluidStackPlatform(Driver):
             "gpu_type": order.offer.details["gpu_type"],
             "gpu_count": int(order.offer.hardware.gpu_count),
             "region": order.offer.place.region,
-            "ssh_key": self._key_name,
+            "ssh_key": order.prepared["key_name"],
             "operating_system_label": order.request.image or DEFAULT_IMAGE,
         }
         cloud_id = self._http.create(

@@ -205,7 +205,7 @@ def _make(compute: Compute, order: Order, collection: str, volume: Volume, rank:
             raise FleetError(Kind.CONFLICT, f"could not {action}: the name has just been taken", cloud=CLOUD)
 
     return in_turn(
-        compute.ensure(action, collection, body | disk_types.performance(kind, volume.size or 0)), check_owner
+        compute.ensure(action, collection, body | disk_types.performance(kind, int(volume.size or 0))), check_owner
     )
 
 

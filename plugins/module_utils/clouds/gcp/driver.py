@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from ...base.errors import FleetError, Kind
 from ...base.parallel import call_all, map_or_raise
-from ...driver import Capabilities, Driver, Operation, Order, Ports, Receipt, Step, StoppedBilling
-from ...model.cluster import Image, Offer, Place, Resource, Unit
+from ...driver import Capabilities, Driver, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
+from ...model.cluster import Image, Offer, Resource, Unit
 from ...model.marks import OWNER_LABEL, SIZE_LABEL, Mark, owner_as_label
 from ...model.volumes import DISK_TIERS
 from ...spec import settings
@@ -110,10 +110,11 @@ class Gcp(Driver):
             return "it was launched with gcp_manage_firewall false, so it has no rules for ports or address ranges"
         return facts.mismatch(request, unit) or self._choices.mismatch(facts.options(unit))
 
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
-        if order is None:
-            rules = firewall.steps(self._compute, request, self._site_of(units[0])) if units else []
-            return rules + self._owner_steps(request, units)
+    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
+        return firewall.steps(self._compute, request, self._site_of(units[0])) + self._owner_steps(request, units)
+
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        request = order.request
         compute, basis, is_fast = self._compute, Basis.of(order.offer), request.network_tier == "best"
         shape, is_new = basis.shape, not (units or request.inherited)
         nics = fabric.nics(compute.project, request.name, shape.name, shape.zone) if is_fast else []
@@ -128,13 +129,14 @@ class Gcp(Driver):
         __, rules = call_all(check_quota, partial(firewall.steps, compute, request, site))
         if shape.gpu_type in NEED_PROPRIETARY_DRIVER and not request.image:
             self._session.warn(f"the default image's driver may not run {shape.gpu_type}. If it fails, name an image.")
-        return [
+        steps = [
             *(self._os_login.steps(request.ssh_public_keys) if basis.choices.os_login else []),
             *(fabric.steps(compute, order) if is_fast else []),
             *rules,
             *disks.steps(compute, order),
             *(self._flex_start.steps(order, partial(self._os_login_user, order)) if basis.choices.flex_start else []),
         ]
+        return Preparation(steps)
 
     def _owner_steps(self, request: Request, nodes: Sequence[Unit]) -> list[Step]:
         if not (request.owner and request.take_over):

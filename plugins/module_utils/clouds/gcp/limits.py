@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from ...http import replies
 from ...model.cluster import Offer
-from ...reconciler.offers.offer_filter import node_count
 from ...spec.request import Request
 from . import disk_types, disks, fabric, names
 from .basis import Basis
@@ -23,7 +22,7 @@ def unsupported_reason(request: Request, offer: Offer, now: float) -> str | None
         or (_first(_flex_start_faults(request, basis, lifetime)) if basis.choices.flex_start else None)
         or _first(_network_faults(request, basis))
         or names.label_problem(request.labels)
-        or disks.unsupported_reason(request, basis, node_count(request, offer))
+        or disks.unsupported_reason(request, basis, request.node_count(offer))
     )
 
 

@@ -6,11 +6,11 @@ import contextlib
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from ...base.errors import FleetError
+from ...base.files import atomic_write
 from ...http import paging, replies
 from .disk_types import LOCAL_SSD_GIB
 from .machines import Shape
@@ -126,9 +126,8 @@ class Prices:
     def _save(self, file: Path, rates: Rates) -> None:
         with contextlib.suppress(OSError):
             file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-                json.dump({"read_at": self._session.clock.now(), "rates": rates}, draft)
-            Path(draft.name).replace(file)
+            with atomic_write(file) as draft:
+                draft.write(json.dumps({"read_at": self._session.clock.now(), "rates": rates}).encode())
 
 
 def _rates_of(sku: Row) -> list[tuple[str, float]]:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ...base.clock import iso_time
+from ...base.values import Json
 from ...driver import Order
 from . import disk_types, disks, fabric, facts, names
 from .basis import Basis
 from .client import Compute
 from .limits import FLEX_START_SECONDS
 from .machines import ATTACHABLE
-
-Json = dict[str, Any]
 
 # The account's own roles then decide what a node may do.
 SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]

@@ -9,11 +9,11 @@ from typing import Any
 from ...base.clock import Clock
 from ...base.errors import FleetError, Kind
 from ...base.values import port_numbers
-from ...driver import Capabilities, Driver, Order, Ports, Receipt, Step
+from ...driver import Capabilities, Driver, Order, Ports, Preparation, Receipt, Step
 from ...http import paging, replies
 from ...http.transport import Api, RefusedError, Transport, with_header
 from ...model import marks
-from ...model.cluster import Offer, Place, Unit
+from ...model.cluster import Offer, Unit
 from ...spec import ssh_keys
 from ...spec.request import Request
 from .wire import CLOUD, read_api_error, read_offers, read_page
@@ -25,6 +25,8 @@ NEW_KEY_WARNING = (
     "hyperbolic: a newly saved SSH key becomes the account's default. Rentals that you or your teammates "
     "make without naming a key will get this one."
 )
+
+KeyIds = dict[ssh_keys.PublicKey | None, int]
 
 
 class Hyperbolic(Driver):
@@ -41,7 +43,6 @@ class Hyperbolic(Driver):
         api = Api(CLOUD, url, with_header("Authorization", f"Bearer {api_key}"), (api_key,), read_api_error)
         self.fingerprint = api.fingerprint
         self._http = Transport(api, clock)
-        self._key_ids: dict[ssh_keys.PublicKey | None, int] = {}
 
     def identities(self) -> tuple[str, ...]:
         def read(me: Any) -> tuple[str, ...]:
@@ -71,23 +72,22 @@ class Hyperbolic(Driver):
             return "network_tier best needs InfiniBand, which the matching offers lack"
         return None
 
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
-        if order is None:
-            return []
-        self._read_keys()
-        return [
-            Step(f"save the SSH key as {key.saved_name}", partial(self._save_key, key), NEW_KEY_WARNING)
-            for key in request.ssh_public_keys
-            if key not in self._key_ids
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        key_ids = self._read_keys()
+        steps = [
+            Step(f"save the SSH key as {key.saved_name}", partial(self._save_key, key, key_ids), NEW_KEY_WARNING)
+            for key in order.request.ssh_public_keys
+            if key not in key_ids
         ]
+        return Preparation(steps, {"key_ids": key_ids})
 
-    def _read_keys(self) -> None:
-        def read(body: object) -> dict[ssh_keys.PublicKey | None, int]:
+    def _read_keys(self) -> KeyIds:
+        def read(body: object) -> KeyIds:
             return {ssh_keys.parse_line(row.get("publicKey")): int(row["id"]) for row in replies.rows(body)}
 
-        self._key_ids = self._http.get("list SSH keys", "/v2/ssh-keys", read)
+        return self._http.get("list SSH keys", "/v2/ssh-keys", read)
 
-    def _save_key(self, key: ssh_keys.PublicKey) -> None:
+    def _save_key(self, key: ssh_keys.PublicKey, key_ids: KeyIds) -> None:
         try:
             self._http.write(
                 "save the SSH key", "POST", "/v2/ssh-keys", {"publicKey": str(key), "name": key.saved_name}
@@ -95,8 +95,8 @@ class Hyperbolic(Driver):
         except RefusedError as error:
             if error.code != "SSH_PUBLIC_KEY_ALREADY_EXISTS":
                 raise
-        self._read_keys()
-        if key not in self._key_ids:
+        key_ids.update(self._read_keys())
+        if key not in key_ids:
             raise FleetError(Kind.UNAVAILABLE, "the SSH key was saved but is not listed", "Run again.", cloud=CLOUD)
 
     def create(self, order: Order) -> Receipt:
@@ -104,7 +104,7 @@ class Hyperbolic(Driver):
             **order.offer.details["order"],
             "label": order.mark(0).packed(with_rank=False),
             # Left out, the account's newest key would be installed, whoever saved it.
-            "sshPublicKeyIds": [self._key_ids[key] for key in order.request.ssh_public_keys],
+            "sshPublicKeyIds": [order.prepared["key_ids"][key] for key in order.request.ssh_public_keys],
         }
         if order.request.ports:
             body["customPorts"] = port_numbers(order.request.ports)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...base.clock import Clock
 from ...base.parallel import map_or_raise
-from ...driver import Capabilities, Driver, Order, Ports, Receipt, Step, StoppedBilling
+from ...driver import Capabilities, Driver, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.transport import RefusedError
 from ...model import marks, skypilot
@@ -61,7 +61,6 @@ class Oci(Driver):
         self._params = params
         self._client = client = Client(params, endpoints, principal)
         self._instances = Instances(client)
-        self._launches: dict[Place, Launch] = {}
         self.login = principal.login
         scope = (endpoints.override, dict(credentials.fields), client.named_compartment, client.only_regions)
         self.fingerprint = hashlib.sha256(repr(scope).encode()).hexdigest()
@@ -97,14 +96,19 @@ class Oci(Driver):
     def mismatch(self, request: Request, unit: Unit) -> str | None:
         return existing.mismatch(request, unit, self._params)
 
-    def preparations(self, request: Request, place: Place, order: Order | None, units: Sequence[Unit]) -> list[Step]:
+    def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
+        self._warn_of_ipv6(order.request)
+        launch = Launch(self._client, order, units)
+        self.warnings.extend(launch.warnings())
+        return Preparation(launch.steps(), {"launch": launch})
+
+    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
+        self._warn_of_ipv6(request)
+        return self._rule_steps(request, units[0].place, units) + self._tag_steps(request, units)
+
+    def _warn_of_ipv6(self, request: Request) -> None:
         if any(":" in cidr for cidr in (*(request.ssh_cidrs or ()), *(request.allowed_cidrs or ()))):
             self.warnings.append("oci: the nodes have no IPv6 address, so IPv6 ranges let nobody in.")
-        if order is None:
-            return self._rule_steps(request, place, units) + self._tag_steps(request, units)
-        launch = self._launches[place] = Launch(self._client, order, units)
-        self.warnings.extend(launch.warnings())
-        return launch.steps()
 
     def _rule_steps(self, request: Request, place: Place, units: Sequence[Unit]) -> list[Step]:
         steps = []
@@ -123,7 +127,7 @@ class Oci(Driver):
 
     def create(self, order: Order) -> Receipt:
         (rank,), region = order.ranks, str(order.offer.place.region)
-        body = self._launches[order.offer.place].body(rank)
+        body = order.prepared["launch"].body(rank)
         instance, headers = self._client.create(region, "launch an instance", "/instances", body)
         operation = self._instances.watch_launch(region, instance["id"], headers.get("opc-work-request-id"))
         return Receipt((order.pending_unit(instance["id"], rank),), operation)

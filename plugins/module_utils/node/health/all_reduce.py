@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...base.values import Json
 from ..ray import VENV
 from ..system.machine import NodeError, attempt, polls, read
 
@@ -35,7 +36,6 @@ if not (values == ranks * (ranks + 1) // 2).all():
 print("stage: summed", flush=True)
 os._exit(0)
 """
-Json = dict[str, Any]
 
 
 def find_torch(python: str | None) -> Json | None:

@@ -7,9 +7,9 @@ import os
 import re
 from collections.abc import Sequence
 
+from ...model.volumes import Mount
 from ..system import gpus
 from ..system.machine import attempt
-from ..volumes.volume_list import Volume
 
 # The Xids that point at the hardware or its firmware. The others are mostly a program's own mistakes.
 HARDWARE_XIDS = {
@@ -61,10 +61,10 @@ def xid_errors(log: str) -> list[str]:
     ]
 
 
-def disks(volumes: Sequence[Volume], least_free_gib: float) -> list[str]:
-    missing = [volume for volume in volumes if not os.path.ismount(os.path.realpath(volume.path))]
-    problems = [f"the volume {volume.name} is not mounted at {volume.path}" for volume in missing]
-    writable = [volume.path for volume in volumes if volume not in missing and not volume.is_read_only]
+def disks(mounts: Sequence[Mount], least_free_gib: float) -> list[str]:
+    missing = [mount for mount in mounts if not os.path.ismount(os.path.realpath(mount.volume.path))]
+    problems = [f"the volume {mount.volume.name} is not mounted at {mount.volume.path}" for mount in missing]
+    writable = [mount.volume.path for mount in mounts if mount not in missing and not mount.volume.is_read_only]
     by_device: dict[int, str] = {}
     for path in ("/", os.path.expanduser("~"), *writable):
         with contextlib.suppress(FileNotFoundError):

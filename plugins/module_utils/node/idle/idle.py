@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base import values
+from ...base.values import Json
 from ..system import stored
 from ..system.machine import MANAGED, Machine, NodeError, polls, read, run, service_state
 from . import activity
@@ -36,7 +37,6 @@ RestartSec=10
 [Install]
 WantedBy=multi-user.target
 """
-Json = dict[str, Any]
 
 
 def parse(timeout: object, action: object) -> Json:

@@ -15,8 +15,9 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...base.values import Json
 from .link import Link
-from .store import Json, verdict
+from .store import verdict
 
 LAST_LINES, LAST_LINE_LENGTH = 20, 500
 # After the grace for stopping, how much longer a rank has to say that it has stopped.

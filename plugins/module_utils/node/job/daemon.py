@@ -13,10 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+from ...base.values import Json
 from .coordinator import Coordinator
 from .link import Link
 from .processes import adopt_orphans
-from .store import Job, Json
+from .store import Job
 from .supervisor import Supervisor
 
 # The node role's idle check looks for this name.

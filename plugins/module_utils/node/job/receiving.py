@@ -12,14 +12,15 @@ import os
 import shutil
 import stat
 import tarfile
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ...base.files import atomic_write
+from ...base.values import Json
 from ..system.machine import Machine, NodeError, attempt
 from ..system.stored import load
-from .store import FORMAT, Json, base_folder, write_json
+from .store import FORMAT, base_folder, write_json
 
 Entry = list[Any]
 
@@ -117,15 +118,10 @@ class Receiver:
         if (found := _fingerprint(path))[0] != "file":
             _clear(path, found)
         # In one step, so that a running job never reads half a file.
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".gpufleet-", delete=False) as draft:
-            try:
-                shutil.copyfileobj(content, draft, 1 << 20)
-                draft.flush()
-                os.chmod(draft.name, entry[3])
-                os.utime(draft.name, ns=(entry[2], entry[2]))
-                os.replace(draft.name, path)
-            finally:
-                Path(draft.name).unlink(missing_ok=True)
+        with atomic_write(path, entry[3]) as draft:
+            shutil.copyfileobj(content, draft, 1 << 20)
+            draft.flush()
+            os.utime(draft.name, ns=(entry[2], entry[2]))
 
     def _writable(self, destination: Path) -> Path:
         """A destination that only root could make becomes a link to a place in our home."""

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import fcntl
 import json
-import os
 import re
 import time
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+from ...base.files import atomic_write
+from ...base.values import Json
 from ..system.machine import NodeError
 from ..system.stored import load
 
 FORMAT = 1
 LIVE_STATES = ("starting", "setting_up", "running")
-
-Json = dict[str, Any]
 
 
 def base_folder() -> Path:
@@ -28,12 +27,9 @@ def timestamp() -> str:
 
 
 def write_json(path: Path, content: Json) -> None:
-    draft = path.with_suffix(".new")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(json.dumps({**content, "format": FORMAT}, sort_keys=True) + "\n")
-        file.flush()
-        os.fsync(file.fileno())  # A preempted node must not come back with an empty record.
-    os.replace(draft, path)
+    # A preempted node must not come back with an empty record.
+    with atomic_write(path, 0o644, durable=True) as draft:
+        draft.write((json.dumps({**content, "format": FORMAT}, sort_keys=True) + "\n").encode())
 
 
 def verdict(state: str, reason: str, rank: int | None = None, rc: int | None = None) -> Json:
@@ -81,9 +77,8 @@ class Job:
             return not _try_lock(lock, fcntl.LOCK_SH)
 
     def cancel(self, failure: str = "") -> None:
-        draft = self.cancel_request.with_suffix(".new")
-        draft.write_text(failure, encoding="utf-8")
-        os.replace(draft, self.cancel_request)
+        with atomic_write(self.cancel_request) as draft:
+            draft.write(failure.encode())
 
 
 def jobs(node: str) -> list[Job]:

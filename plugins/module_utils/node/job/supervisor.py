@@ -9,12 +9,13 @@ import select
 import subprocess
 import time
 
+from ...base.values import Json
 from ..system.machine import read
 from . import processes
 from .launcher import Script
 from .link import Link
 from .output import LineCutter, Masker
-from .store import Job, Json, timestamp, verdict
+from .store import Job, timestamp, verdict
 
 TICK_SECONDS = 0.2
 MAX_UNSENT_BYTES = 1 << 23

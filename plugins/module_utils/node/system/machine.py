@@ -7,13 +7,13 @@ import json
 import os
 import pwd
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ...base.errors import FleetError
+from ...base.files import atomic_write
 
 RECORD = Path("/etc/gpufleet/node.json")
 RECORD_FORMAT = 1
@@ -44,12 +44,10 @@ class Machine:
             return False
         if self.change(f"write {path}"):
             make_folder(path.parent, owner)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False, encoding="utf-8") as draft:
-                draft.write(text)
-                os.fchmod(draft.fileno(), mode)
+            with atomic_write(path, mode) as draft:
+                draft.write(text.encode())
                 if owner:
                     os.fchown(draft.fileno(), owner.pw_uid, owner.pw_gid)
-            os.replace(draft.name, path)
         return True
 
     def install_service(self, name: str, unit: str) -> None:

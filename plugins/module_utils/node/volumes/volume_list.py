@@ -5,11 +5,11 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from ...base import values
 from ...base.errors import invalid, printable
+from ...model.volumes import Mount, Volume
 
 KEYS = ("name", "path", "mode", "type", "devices", "filesystem", "size")
 _PATTERNS = {
@@ -21,30 +21,19 @@ _PATTERNS = {
 }
 
 
-@dataclass(frozen=True)
-class Volume:
-    name: str
-    path: str
-    is_read_only: bool = False
-    is_instance_storage: bool = False
-    devices: tuple[str, ...] = ()  # Paths or globs.
-    filesystem: tuple[str, str] | None = None  # Type and source.
-    size_gib: float | None = None
-
-
-def parse(given: object) -> list[Volume]:
+def parse(given: object) -> list[Mount]:
     """In the order for mounting: a volume before those inside it."""
     entries = [] if values.is_blank(given) else given
     if not isinstance(entries, list) or not all(isinstance(entry, Mapping) for entry in entries):
         raise invalid("node_volumes must be a list of mappings", "On the command line, give it as JSON.")
-    volumes = sorted(map(_volume, entries), key=lambda volume: volume.path)
+    mounts = sorted(map(_mount, entries), key=lambda mount: mount.volume.path)
     for what in ("name", "path"):
-        if len({getattr(volume, what) for volume in volumes}) < len(volumes):
+        if len({getattr(mount.volume, what) for mount in mounts}) < len(mounts):
             raise invalid(f"node_volumes: two volumes have the same {what}")
-    return volumes
+    return mounts
 
 
-def _volume(entry: Mapping[str, Any]) -> Volume:
+def _mount(entry: Mapping[str, Any]) -> Mount:
     name = _checked("name", entry.get("name"))
     if unknown := sorted(map(printable, entry.keys() - {*KEYS, "tier", "auto_delete"})):
         raise invalid(f"node_volumes: {name} has the unknown key {unknown[0]}", f"The keys are {', '.join(KEYS)}.")
@@ -53,11 +42,9 @@ def _volume(entry: Mapping[str, Any]) -> Volume:
         raise invalid(f"node_volumes: {name} needs either devices, or a filesystem with a type and a source")
     mode = values.choice("node_volumes: mode", entry.get("mode") or "read_write", ("read_write", "read_only"))
     kind = values.choice("node_volumes: type", entry.get("type") or "network", ("network", "instance"))
-    return Volume(
-        name,
-        _checked("path", posixpath.normpath(str(entry.get("path")))),
-        is_read_only=mode == "read_only",
-        is_instance_storage=kind == "instance",
+    path = _checked("path", posixpath.normpath(str(entry.get("path"))))
+    return Mount(
+        Volume(name, path, values.size("node_volumes: size", size).value if size else None, type=kind, mode=mode),
         devices=tuple(_checked("device", one) for one in (devices if isinstance(devices, list) else [devices])),
         filesystem=(
             _checked("filesystem type", shared.get("type")),
@@ -65,7 +52,6 @@ def _volume(entry: Mapping[str, Any]) -> Volume:
         )
         if shared
         else None,
-        size_gib=values.size("node_volumes: size", size).value if size else None,
     )
 
 

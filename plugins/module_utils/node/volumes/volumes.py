@@ -9,11 +9,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...model.volumes import Mount
 from ..system import packages
 from ..system.machine import MANAGED, SBIN, Machine, NodeError, attempt, login_user, run, service_state
 from . import volume_devices
 from .block_devices import Device
-from .volume_list import Volume
 
 LOCK = Path("/run/gpufleet-volumes.lock")
 # Even a read-only mount would replay the journal, which a shared disk does not allow.
@@ -34,25 +34,25 @@ WantedBy=multi-user.target
 """
 
 
-def mount_all(machine: Machine, volumes: Sequence[Volume]) -> None:
-    if not volumes:
+def mount_all(machine: Machine, mounts: Sequence[Mount]) -> None:
+    if not mounts:
         return
     with LOCK.open("w") as lock:
         # Two runs at once must not both find a disk blank.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for volume in volumes:
+        for mount in mounts:
             try:
-                _mount(machine, volume, os.path.realpath(volume.path))
+                _mount(machine, mount, os.path.realpath(mount.volume.path))
             except NodeError as error:
-                raise NodeError(f"volume {volume.name}: {error}") from None
+                raise NodeError(f"volume {mount.volume.name}: {error}") from None
 
 
-def _mount(machine: Machine, volume: Volume, path: str) -> None:
+def _mount(machine: Machine, mount: Mount, path: str) -> None:
     current = _mounted_at(path)
     if not current and os.path.exists(path) and os.listdir(path):
         raise NodeError(f"mounting it would hide the files in {path}. Move them, or choose another path.")
-    if volume.filesystem:
-        filesystem, source = volume.filesystem
+    if mount.filesystem:
+        filesystem, source = mount.filesystem
         lasting_source = source
         if current and current.rstrip("/") != source.rstrip("/"):
             raise NodeError(f"{current} is mounted at {path} already.")
@@ -61,23 +61,23 @@ def _mount(machine: Machine, volume: Volume, path: str) -> None:
                 machine, "nfs-common" if shutil.which("apt-get") else "nfs-utils", machine.params["timeout"]
             )
     else:
-        device = _device(machine, volume, path, current)
+        device = _device(machine, mount, path, current)
         if device is None:
             return
         filesystem, source, lasting_source = device.signature["TYPE"], device.path, _lasting_name(device)
 
-    options = "ro" if volume.is_read_only else "rw"
-    if volume.is_read_only and filesystem in WITHOUT_REPLAY:
+    options = "ro" if mount.volume.is_read_only else "rw"
+    if mount.volume.is_read_only and filesystem in WITHOUT_REPLAY:
         options += f",{WITHOUT_REPLAY[filesystem]}"
-    _mount_at_boot(machine, path, name=volume.name, source=lasting_source, filesystem=filesystem, options=options)
-    is_as_asked = current and bool(os.statvfs(path).f_flag & os.ST_RDONLY) == volume.is_read_only
+    _mount_at_boot(machine, path, name=mount.volume.name, source=lasting_source, filesystem=filesystem, options=options)
+    is_as_asked = current and bool(os.statvfs(path).f_flag & os.ST_RDONLY) == mount.volume.is_read_only
     if not is_as_asked and machine.change(f"mount {path}"):
         # Not through the unit: its errors would go to the journal, and without udev it knows no new UUID.
         if current:
             run("umount", path)
         os.makedirs(path, exist_ok=True)
         run("mount", "--types", filesystem, "--options", options, source, path)
-        if volume.filesystem and not volume.is_read_only:
+        if mount.filesystem and not mount.volume.is_read_only:
             _give_to_login_user_if_new(path)
 
 
@@ -88,12 +88,12 @@ def _mount_at_boot(machine: Machine, path: str, **fields: str) -> None:
         run("systemctl", "enable", unit)
 
 
-def _device(machine: Machine, volume: Volume, path: str, current: str | None) -> Device | None:
+def _device(machine: Machine, mount: Mount, path: str, current: str | None) -> Device | None:
     mounted = os.stat(current).st_rdev if current and os.path.exists(current) else None
-    device = volume_devices.existing(machine, volume, mounted)
+    device = volume_devices.existing(machine, mount, mounted)
     if current and (device is None or device.number != mounted):
         raise NodeError(f"{current} is mounted at {path} already.")
-    return device or volume_devices.create(machine, volume)
+    return device or volume_devices.create(machine, mount)
 
 
 def _mounted_at(path: str) -> str | None:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ...base.clock import span
 from ...base.errors import printable
-
-Json = Mapping[str, Any]
+from ...base.values import Json
 
 MAX_NODES_NAMED = 3
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...base.clock import Clock, iso_time
 from ...base.errors import printable
+from ...base.values import Json
 from ...model.cluster import State, Unit, cluster_expiry, live
 from .. import view
 from ..run import name_nodes
@@ -14,7 +15,7 @@ from . import idleness
 from .guard import Progress, Reason
 
 # Asks the nodes with these ids, now. A node that gives no answer is left out.
-Ask = Callable[[Sequence[str]], Mapping[str, view.Json]]
+Ask = Callable[[Sequence[str]], Mapping[str, Json]]
 
 
 @dataclass(frozen=True)

@@ -66,21 +66,20 @@ class Attempt:
 
     def _finish_setup(self) -> None:
         """Some rules need the nodes' addresses. An outage now is no reason to give up nodes that run."""
-        place = live(self._run.last_seen[self._driver.name])[0].place
-        self._waiter.read(lambda: resources.prepare(self._waiter, self._request, place, None), "set the nodes' rules")
+        self._waiter.read(lambda: resources.reconcile(self._waiter, self._request), "set the nodes' rules")
 
     def _kept_units(self) -> list[Unit]:
         return [unit for unit in self._ledger.own.values() if unit.cloud_id not in self._withdrawn]
 
     def _create(self, order: Order) -> bool:
         offer = order.offer
-        resources.prepare(self._waiter, order.request, offer.place, order)
+        order = resources.prepare(self._waiter, order)
         price = "an unknown price" if offer.hourly_cost is None else f"${offer.hourly_cost * len(order.ranks):.2f}/h"
         if self._run.act(f"create {len(order.ranks)} x {offer.hardware.instance_type} in {offer.place} at {price}"):
             if not self._run.attempts:
                 command = view.down_command(order.request.name, order.launch_id if self._adopted else None)
                 self._run.progress(f"if this run is interrupted, its nodes stay and bill. To delete them: {command}")
-            self._ledger.create(order.ranks)
+            self._ledger.place(order)
             return True
         self._run.last_seen[self._driver.name] += [
             order.pending_unit("", rank) for rank in order.ranks[:: offer.unit_size or 1]

@@ -44,7 +44,11 @@ class Ledger:
     def is_underway(self, unit: Unit) -> bool:
         return any(unit.mark.rank in ranks for __, ranks in self._operations)
 
-    def create(self, ranks: tuple[int, ...]) -> None:
+    def place(self, prepared: Order) -> None:
+        self._order = prepared
+        self._create(prepared.ranks)
+
+    def _create(self, ranks: tuple[int, ...]) -> None:
         """The first call goes alone, so that a refusal costs one request. After any refusal no more go out."""
         if not ranks or not self._order:
             return
@@ -147,7 +151,7 @@ class Ledger:
         if any(self._sends[unit.mark.rank] >= MAX_SENDS_PER_RANK for unit in lost):
             problem = self._last_loss.problem if self._last_loss else "new nodes never appeared"
             raise FleetError(Kind.UNAVAILABLE, problem, "Try later.", cloud=self._driver.name)
-        self.create(tuple(rank for unit in lost for rank in unit.ranks))
+        self._create(tuple(rank for unit in lost for rank in unit.ranks))
 
     def _forget(self, ranks: tuple[int, ...]) -> None:
         for rank in ranks:

@@ -45,11 +45,6 @@ def _unmet_options(can: Capabilities, request: Request) -> list[str]:
     return [option for option, is_unmet in needs.items() if is_unmet]
 
 
-def node_count(request: Request, offer: Offer) -> int:
-    """Without `count`, a launch is for one node, and a listing for whatever size the offer has."""
-    return request.count or (offer.unit_size if offer.fixes_count or not request.name else None) or 1
-
-
 def nearby(cloud: str, request: Request, offers: list[Offer]) -> list[Offer]:
     """The offers in the places asked for. Spot nodes come only on request."""
     places = [place for place in request.places if place.is_on(cloud)]
@@ -75,7 +70,7 @@ def matching_offers(driver: Driver, request: Request, offers: list[Offer]) -> li
         matching = [offer for offer in matching if not (offer.hardware.gpu or offer.hardware.is_arm)]
     if not matching:
         raise _no_such_hardware(driver.name, request, offers)
-    sized = [offer for offer in matching if offer.unit_size in (None, node_count(request, offer))]
+    sized = [offer for offer in matching if offer.unit_size in (None, request.node_count(offer))]
     if not sized:
         sizes = ", ".join(map(str, sorted({offer.unit_size or 0 for offer in matching})))
         reason = f"a cluster is one rental there, and the matching ones have {sizes} node(s), not {request.count or 1}"
@@ -86,7 +81,7 @@ def matching_offers(driver: Driver, request: Request, offers: list[Offer]) -> li
             str(unsupported_reason(driver, request, offer)) for offer in sorted(sized, key=by_price)
         )
         raise ruled_out(Kind.UNSUPPORTED, "; ".join(list(reasons)[:MAX_REASONS_SHOWN]))
-    stocked = [offer for offer in able if has_stock(offer, node_count(request, offer))]
+    stocked = [offer for offer in able if has_stock(offer, request.node_count(offer))]
     if not stocked:
         most = max((offer.available or 0) + offer.reserved for offer in able)
         raise ruled_out(Kind.CAPACITY, f"it has at most {most} such node(s) in stock in one place")
@@ -111,7 +106,7 @@ def over_budget(request: Request, offer: Offer) -> str | None:
         return None
     if offer.hourly_cost is None:
         return "its price is unknown and max_hourly_cost is set"
-    total = offer.hourly_cost * node_count(request, offer)
+    total = offer.hourly_cost * request.node_count(offer)
     if request.exceeds_ceiling(total):
         return f"the cluster would cost ${total:.2f}/h, over max_hourly_cost ${request.max_hourly_cost:.2f}"
     return None

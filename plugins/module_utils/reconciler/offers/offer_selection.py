@@ -26,7 +26,7 @@ class Candidate:
 
     @property
     def count(self) -> int:
-        return offer_filter.node_count(self.request, self.offer)
+        return self.request.node_count(self.offer)
 
     @property
     def preference(self) -> tuple[object, ...]:

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..base import Record
 from . import catalogue
+from .project import Project
 from .wire import Failure, Json, last, region_of
-
-if TYPE_CHECKING:
-    from .cloud import Gcp
 
 PLENTY = 8000
 ALL_REGIONS = "GPUS_ALL_REGIONS"
@@ -28,7 +24,7 @@ def demand(zone: str, instance: Json) -> tuple[str, int]:
 
 
 class Capacity:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(self, cloud: Project) -> None:
         self._cloud = cloud
         self.quotas: dict[str, int] = {}  # GPUs by `region/gpu type`, or under ALL_REGIONS. Plenty where left out.
 

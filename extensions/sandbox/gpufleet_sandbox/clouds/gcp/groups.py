@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
-from typing import TYPE_CHECKING
 
 from ..base import Record
 from ..server import ApiError, Reply, Request
 from . import instance_rules as rules
+from .capacity import Capacity
+from .instances import Instances
+from .operations import Operations
+from .project import Project
 from .wire import (
     LINK,
     REGION,
@@ -25,16 +28,16 @@ from .wire import (
     region_of,
 )
 
-if TYPE_CHECKING:
-    from .cloud import Gcp
-
 _GROUP = f"{ZONE}/(instanceGroupManagers/[^/]+)"
 _GROUP_FIELDS = "baseInstanceName description instanceLifecyclePolicy instanceTemplate name targetSize updatePolicy"
 
 
 class Groups:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(self, cloud: Project, capacity: Capacity, instances: Instances, operations: Operations) -> None:
         self._cloud = cloud
+        self._capacity = capacity
+        self._instances = instances
+        self._operations = operations
         self._queue: dict[str, float] = {}  # When each request may first be served.
 
     def routes(self) -> Routes:
@@ -51,13 +54,13 @@ class Groups:
     def _insert_template(self, request: Request, place: str) -> Reply:
         body = check_fields(request.body, "description name properties")
         check_fields(body.get("properties"), rules.PROPERTIES)
-        return self._cloud.operations.start(request, "insert", self._cloud.add(f"{place}/instanceTemplates", body))
+        return self._operations.start(request, "insert", self._cloud.add(f"{place}/instanceTemplates", body))
 
     def _delete_template(self, request: Request, place: str, name: str) -> Reply:
         for path, group in self._cloud.of_kind("instanceGroupManagers").items():
             if group["instanceTemplate"] == f"{LINK}{place}/{name}":
                 raise in_use(f"{place}/{name}", path)
-        return self._cloud.remove(request, f"{place}/{name}")
+        return self._operations.remove(request, f"{place}/{name}")
 
     def _insert_group(self, request: Request, place: str) -> Reply:
         cloud, body = self._cloud, check_fields(request.body, _GROUP_FIELDS)
@@ -66,12 +69,12 @@ class Groups:
             raise invalid("instanceTemplate", "This emulator takes a template of the region, and a target size of 0")
         if len(check_name("baseInstanceName", body.get("baseInstanceName"))) > 58:
             raise invalid("baseInstanceName", "It is longer than 58 characters")
-        rules.accept(cloud, last(place), template["properties"], 2, is_bare=True)
+        self._instances.accept(last(place), template["properties"], 2, is_bare=True)
         path = cloud.add(f"{place}/instanceGroupManagers", body | {"instanceTemplate": template["selfLink"]})
-        return cloud.operations.start(request, "insert", path)
+        return self._operations.start(request, "insert", path)
 
     def _members(self, group: str) -> list[Record]:
-        return [record for record in self._cloud.instances.live() if record.order.get("group") == group]
+        return [record for record in self._instances.live() if record.order.get("group") == group]
 
     def _delete_group(self, request: Request, place: str, name: str) -> Reply:
         cloud, path = self._cloud, f"{place}/{name}"
@@ -80,20 +83,20 @@ class Groups:
             if cloud.things[one]["state"] in ("CREATING", "ACCEPTED"):
                 raise in_use(path, one)
         for record in self._members(path):
-            cloud.instances.destroy(record)
+            self._instances.destroy(record)
         cloud.later(cloud.change_seconds, lambda: [cloud.things.pop(one, None) for one in requests])
-        return cloud.remove(request, path)
+        return self._operations.remove(request, path)
 
     def _delete_members(self, request: Request, place: str, name: str) -> Reply:
         cloud, path = self._cloud, f"{place}/{name}"
         cloud.find(path)
-        members = {cloud.instances.path(record): record for record in self._members(path)}
+        members = {cloud.instance_path(record): record for record in self._members(path)}
         named = [path_of(link, cloud.project) for link in check_fields(request.body, "instances")["instances"]]
         if strays := set(named) - members.keys():
             raise api_error(400, "memberNotFound", f"The instance '{min(strays)}' is not a member of '{path}'")
         for one in named:
-            cloud.instances.destroy(members[one])
-        return cloud.operations.start(request, "deleteInstances", path, cloud.operations.after(0))
+            self._instances.destroy(members[one])
+        return self._operations.start(request, "deleteInstances", path, self._operations.after(0))
 
     def _properties(self, group: str) -> Json:
         template = self._cloud.find(self._cloud.find(group)["instanceTemplate"].removeprefix(LINK))
@@ -120,7 +123,7 @@ class Groups:
         path = cloud.add(f"{group}/resizeRequests", body | {"state": "CREATING"})
         self._queue[path] = cloud.now() + cloud.change_seconds + cloud.queue_seconds
         cloud.later(cloud.change_seconds, lambda: cloud.things[path].update(state="ACCEPTED"))
-        return cloud.operations.start(request, "insert", path)
+        return self._operations.start(request, "insert", path)
 
     def _cancel(self, request: Request, place: str, group: str, name: str) -> Reply:
         cloud, path = self._cloud, f"{place}/{group}/{name}"
@@ -129,7 +132,7 @@ class Groups:
             raise api_error(400, "conditionNotMet", f"A resize request that is {order['state']} cannot be cancelled")
         self._queue.pop(path, None)
         cloud.later(cloud.change_seconds, lambda: order.update(state="CANCELLED"))
-        return cloud.operations.start(request, "cancel", path)
+        return self._operations.start(request, "cancel", path)
 
     def serve_queue(self) -> None:
         for path in [path for path, due in self._queue.items() if due <= self._cloud.now()]:
@@ -150,12 +153,12 @@ class Groups:
         properties.setdefault("metadata", {}).setdefault("items", []).append({"key": "created-by", "value": group})
         limit = {"maxRunDuration": order["requestedRunDuration"], "instanceTerminationAction": "DELETE"}
         properties["scheduling"] = properties.get("scheduling", {}) | limit
-        vm = rules.accept(cloud, zone, properties, len(names), is_bare=True)
-        if isinstance(lack := cloud.capacity.place(zone, vm, len(names)), Failure):
+        vm = self._instances.accept(zone, properties, len(names), is_bare=True)
+        if isinstance(lack := self._capacity.place(zone, vm, len(names)), Failure):
             order["status"] = {"lastAttempt": {"error": {"errors": [{"code": lack.code, "message": lack.message}]}}}
             return
-        cloud.instances.launch(zone, vm, names)
-        for record in cloud.instances.live():
+        self._instances.launch(zone, vm, names)
+        for record in self._instances.live():
             if record.name in names:
                 record.order["group"] = group
         order |= {"state": "SUCCEEDED", "status": {}}

@@ -8,7 +8,6 @@ import json
 import secrets
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, unquote
 
 from cryptography.exceptions import InvalidSignature
@@ -17,10 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from ..base import key_identity
 from ..server import ApiError, Reply, Request
+from .project import Project
 from .wire import Json, Routes, api_error, check_fields, compact, rpc_error
-
-if TYPE_CHECKING:
-    from .cloud import Gcp
 
 TOKEN_SECONDS = 3600
 CLOCK_SKEW_SECONDS = 300
@@ -40,7 +37,7 @@ def _decode(part: str) -> bytes:
 
 
 class Identity:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(self, cloud: Project) -> None:
         self._cloud = cloud
         self.email = f"sandbox@{cloud.project}.iam.gserviceaccount.com"
         self.refresh_token = f"1//{secrets.token_hex(16)}"

@@ -5,10 +5,12 @@ from __future__ import annotations
 import copy
 import re
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from . import catalogue
 from .catalogue import MachineType
+from .networks import Networks
+from .project import Project
+from .storage import Storage
 from .wire import (
     LINK,
     Json,
@@ -21,10 +23,8 @@ from .wire import (
     last,
     path_of,
     region_of,
+    type_name,
 )
-
-if TYPE_CHECKING:
-    from .cloud import Gcp
 
 PROPERTIES = (
     "canIpForward description disks guestAccelerators labels machineType metadata minCpuPlatform networkInterfaces "
@@ -45,15 +45,6 @@ def metadata_of(instance: Json) -> dict[str, str]:
     return {item["key"]: item["value"] for item in instance.get("metadata", {}).get("items", [])}
 
 
-def type_name(field: str, value: str, zone: str, collection: str, *, is_bare: bool) -> str:
-    """A bulk insert and a template name types; a single insert links to them."""
-    if is_bare and "/" in value:
-        raise invalid(field, f"'{value}'. Must be a valid resource name, not a URL")
-    if not is_bare and not re.search(f"(^|/)zones/{zone}/{collection}/[^/]+$", value):
-        raise invalid(field, f"'{value}'. The URL is malformed")
-    return last(value)
-
-
 def machine_type(name: str, zone: str) -> MachineType:
     if custom := re.fullmatch(r"(?:n2-|e2-)?custom-([0-9]+)-([0-9]+)", name):
         return MachineType(int(custom[1]), int(custom[2]) / 1024)
@@ -62,7 +53,9 @@ def machine_type(name: str, zone: str) -> MachineType:
     return catalogue.MACHINE_TYPES[name]
 
 
-def accept(cloud: Gcp, zone: str, body: Json, count: int, *, is_bare: bool) -> Json:
+def accept(
+    cloud: Project, networks: Networks, storage: Storage, zone: str, body: Json, count: int, *, is_bare: bool
+) -> Json:
     """The VM as the API will show it, but for its name and state."""
     instance, place = copy.deepcopy(body), f"{LINK}{cloud.root}/zones/{zone}"
     name = type_name("machineType", instance.get("machineType", ""), zone, "machineTypes", is_bare=is_bare)
@@ -73,8 +66,8 @@ def accept(cloud: Gcp, zone: str, body: Json, count: int, *, is_bare: bool) -> J
         {"acceleratorType": f"{place}/acceleratorTypes/{gpu}", "acceleratorCount": number} for gpu, number in cards
     ]
     instance["scheduling"] = scheduling(instance.get("scheduling", {}), cloud.now(), has_gpus=bool(cards))
-    instance["networkInterfaces"] = _interfaces(cloud, zone, instance.get("networkInterfaces", []), machine)
-    instance["disks"] = cloud.storage.accept(zone, instance.get("disks", []), name, count, is_bare=is_bare)
+    instance["networkInterfaces"] = _interfaces(cloud, networks, zone, instance.get("networkInterfaces", []), machine)
+    instance["disks"] = storage.accept(zone, instance.get("disks", []), name, count, is_bare=is_bare)
     check_labels(instance.get("labels", {}))
     for tag in instance.get("tags", {}).get("items", []):
         check_name("tags", tag)
@@ -120,21 +113,21 @@ def scheduling(given: Json, now: float, *, has_gpus: bool) -> Json:
     return rules | {"preemptible": model == "SPOT"}
 
 
-def _interfaces(cloud: Gcp, zone: str, given: list[Json], machine: MachineType) -> list[Json]:
+def _interfaces(cloud: Project, networks: Networks, zone: str, given: list[Json], machine: MachineType) -> list[Json]:
     if not 1 <= len(given) <= max(2, min(10, machine.cpus)):
         raise invalid("networkInterfaces", f"{len(given)} interfaces do not suit this machine type")
-    interfaces = [_interface(cloud, zone, one) | {"name": f"nic{index}"} for index, one in enumerate(given)]
+    interfaces = [_interface(cloud, networks, zone, one) | {"name": f"nic{index}"} for index, one in enumerate(given)]
     ordinary = [one["network"] for one in interfaces if one.get("nicType") != "MRDMA"]
     if len(set(ordinary)) < len(ordinary):
         raise invalid("networkInterfaces", "Networks must be distinct for NICs attached to a VM")
-    cloud.networks.refuse_overlap([path_of(one["subnetwork"], cloud.project) for one in interfaces])
+    networks.refuse_overlap([path_of(one["subnetwork"], cloud.project) for one in interfaces])
     return interfaces
 
 
-def _interface(cloud: Gcp, zone: str, given: Json) -> Json:
+def _interface(cloud: Project, networks: Networks, zone: str, given: Json) -> Json:
     check_fields(given, "accessConfigs network nicType stackType subnetwork")
     automatic = f"regions/{region_of(zone)}/subnetworks/{last(given.get('network', 'default'))}"
-    subnet = cloud.networks.ready(path_of(given.get("subnetwork", automatic), cloud.project))
+    subnet = networks.ready(path_of(given.get("subnetwork", automatic), cloud.project))
     profile = cloud.find(path_of(subnet["network"], cloud.project)).get("networkProfile", "")
     if last(subnet["region"]) != region_of(zone):
         raise invalid("networkInterfaces.subnetwork", "It must be in the region of the instance")
@@ -147,7 +140,7 @@ def _interface(cloud: Gcp, zone: str, given: Json) -> Json:
     return given | {"network": subnet["network"], "subnetwork": subnet["selfLink"]}
 
 
-def _check_constraints(cloud: Gcp, instance: Json) -> None:
+def _check_constraints(cloud: Project, instance: Json) -> None:
     breaches = {
         "compute.requireOsLogin": metadata_of(instance).get("enable-oslogin", "").upper() == "FALSE",
         "compute.vmExternalIpAccess": any(one.get("accessConfigs") for one in instance["networkInterfaces"]),

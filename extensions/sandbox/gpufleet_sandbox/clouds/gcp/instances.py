@@ -6,14 +6,17 @@ import base64
 import copy
 import hashlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...nodes.base import Disk, Machine, MachineSpec
 from ..base import Record
 from ..server import Reply, Request
 from . import instance_rules as rules
-from .capacity import demand, stockout
-from .operations import Outcome
+from .capacity import Capacity, demand, stockout
+from .identity import Identity
+from .networks import Networks
+from .operations import Operations, Outcome
+from .project import Project
+from .storage import Storage
 from .wire import (
     ZONE,
     Failure,
@@ -30,9 +33,6 @@ from .wire import (
     path_of,
 )
 
-if TYPE_CHECKING:
-    from .cloud import Gcp
-
 _TOO_FEW = Failure("VM_MIN_COUNT_NOT_REACHED", 503, "Requested minimum count of VMs could not be created.")
 _VM = f"{ZONE}/instances/([^/]+)"
 
@@ -42,8 +42,21 @@ def fingerprint(value: object) -> str:
 
 
 class Instances:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(
+        self,
+        cloud: Project,
+        capacity: Capacity,
+        identity: Identity,
+        networks: Networks,
+        operations: Operations,
+        storage: Storage,
+    ) -> None:
         self._cloud = cloud
+        self._capacity = capacity
+        self._identity = identity
+        self._networks = networks
+        self._operations = operations
+        self._storage = storage
         self.next_failures: list[Failure] = []  # For the next inserts.
         self.hides_causes = False  # A bulk insert then tells its cause only in the operations of its group.
 
@@ -58,16 +71,16 @@ class Instances:
             f"POST {_VM}/setScheduling": self._set_scheduling,
         }
 
+    def accept(self, zone: str, body: Json, count: int, *, is_bare: bool) -> Json:
+        return rules.accept(self._cloud, self._networks, self._storage, zone, body, count, is_bare=is_bare)
+
     def live(self) -> list[Record]:
         return [one for one in self._cloud.records.values() if one.status != self._cloud.gone and "vm" in one.order]
 
     def views(self) -> dict[str, Json]:
         cloud = self._cloud
         listed = (one for one in self.live() if one.created_at + cloud.listing_lag <= cloud.now())
-        return {self.path(record): self._view(record) for record in listed}
-
-    def path(self, record: Record) -> str:
-        return f"{self._cloud.root}/zones/{record.pool.partition('/')[0]}/instances/{record.name}"
+        return {self._cloud.instance_path(record): self._view(record) for record in listed}
 
     def _view(self, record: Record) -> Json:
         vm = record.order["vm"]
@@ -84,17 +97,17 @@ class Instances:
         if source := body.get("sourceMachineImage"):
             saved = self._cloud.find(path_of(source, self._cloud.project))["instanceProperties"]
             body = {"disks": saved["disks"], "serviceAccounts": saved.get("serviceAccounts")} | body
-        vm = rules.accept(self._cloud, last(place), body, 1, is_bare=False)
+        vm = self.accept(last(place), body, 1, is_bare=False)
         outcome = self.launch(last(place), vm, [body.get("name")])
-        return self._cloud.operations.start(request, "insert", f"{place}/instances/{body['name']}", outcome)
+        return self._operations.start(request, "insert", f"{place}/instances/{body['name']}", outcome)
 
     def _bulk_insert(self, request: Request, place: str) -> Reply:
         body = check_fields(request.body, "count minCount perInstanceProperties instanceProperties")
-        names, operations = list(body.get("perInstanceProperties", {})), self._cloud.operations
+        names, operations = list(body.get("perInstanceProperties", {})), self._operations
         if not names or {int(body.get(field, len(names))) for field in ("count", "minCount")} != {len(names)}:
             raise invalid("count", "This emulator takes count and minCount equal to the number of names")
         properties = check_fields(body.get("instanceProperties"), rules.PROPERTIES)
-        vm = rules.accept(self._cloud, last(place), properties, len(names), is_bare=True)
+        vm = self.accept(last(place), properties, len(names), is_bare=True)
         each, group, target = self.launch(last(place), vm, names), self._cloud.serial(), f"{place}/instances/{names[0]}"
         operations.record("insert", target, each, operationGroupId=group)
 
@@ -110,21 +123,22 @@ class Instances:
             if f"{zone}/{check_name('name', name)}" in taken:
                 path = f"{cloud.root}/zones/{zone}/instances/{name}"
                 raise api_error(409, "alreadyExists", f"The resource '{path}' already exists")
-        seats = self.next_failures.pop(0) if self.next_failures else cloud.capacity.place(zone, vm, len(names))
+        seats = self.next_failures.pop(0) if self.next_failures else self._capacity.place(zone, vm, len(names))
         if isinstance(seats, Failure):
-            return cloud.operations.after(cloud.change_seconds, seats)
+            return self._operations.after(cloud.change_seconds, seats)
         records = [self._rent(zone, str(name), vm, seat) for name, seat in zip(names, seats, strict=True)]
         if any(record.upcoming and not record.machines for record in records):
             for record in records:
                 cloud.transition(record, record.status, cloud.gone, cloud.boot_seconds)
-            return cloud.operations.after(cloud.boot_seconds, stockout(zone))
+            return self._operations.after(cloud.boot_seconds, stockout(zone))
 
         def outcome() -> Sequence[Failure] | None:
             lost = [one for one in records if one.status == cloud.gone and not one.started_at]
             if not all(one.started_at or one in lost for one in records):
                 return None
             return [
-                Failure("RESOURCE_NOT_FOUND", 404, f"The resource '{self.path(one)}' was not found") for one in lost
+                Failure("RESOURCE_NOT_FOUND", 404, f"The resource '{self._cloud.instance_path(one)}' was not found")
+                for one in lost
             ]
 
         return outcome
@@ -136,13 +150,13 @@ class Instances:
         record = Record(f"{zone}/{name}", name, "PROVISIONING", pool, amount, cloud.now(), order)
         gpu = last(pool).replace("-", " ").upper()
         is_public = bool(vm["networkInterfaces"][0].get("accessConfigs"))
-        disks = cloud.storage.attach(zone, record)
+        disks = self._storage.attach(zone, record)
         cloud.rent(record, self.spec(rules.metadata_of(vm), (gpu, amount * (gpu != "CPU")), is_public, disks), 1)
         return record
 
     def spec(self, metadata: dict[str, str], gpus: tuple[str, int], public: bool, disks: list[Disk]) -> MachineSpec:
         """With OS Login, the keys in the metadata are dead."""
-        identity = self._cloud.identity
+        identity = self._identity
         if (self._cloud.project_metadata | metadata).get("enable-oslogin", "").upper() == "TRUE":
             logins = [(identity.login_name(email), key) for email, keys in identity.login_keys.items() for key in keys]
         else:
@@ -165,7 +179,7 @@ class Instances:
     def _idle(self, place: str, name: str) -> Record:
         record = self.find(place, name)
         if record.order.get("is_doomed") or record.status in ("PROVISIONING", "STAGING"):
-            raise api_error(400, "resourceNotReady", f"The resource '{self.path(record)}' is not ready")
+            raise api_error(400, "resourceNotReady", f"The resource '{self._cloud.instance_path(record)}' is not ready")
         return record
 
     def _delete(self, request: Request, place: str, name: str) -> Reply:
@@ -173,7 +187,7 @@ class Instances:
         if record.order["vm"].get("deletionProtection"):
             raise api_error(400, "invalid", "Invalid resource usage: 'Resource cannot be deleted if it is protected'")
         self.destroy(record)
-        return self._cloud.operations.start(request, "delete", self.path(record))
+        return self._operations.start(request, "delete", self._cloud.instance_path(record))
 
     def _stop(self, request: Request, place: str, name: str) -> Reply:
         record, cloud = self._idle(place, name), self._cloud
@@ -183,7 +197,7 @@ class Instances:
             raise api_error(400, "badRequest", "VM has a Local SSD attached but an undefined value for discardLocalSsd")
         if record.status not in ("STOPPING", cloud.stopped):
             cloud.transition(record, "STOPPING", "TERMINATED", cloud.change_seconds)
-        return cloud.operations.start(request, "stop", self.path(record))
+        return self._operations.start(request, "stop", self._cloud.instance_path(record))
 
     def _start(self, request: Request, place: str, name: str, verb: str) -> Reply:
         record, cloud = self._idle(place, name), self._cloud
@@ -192,15 +206,15 @@ class Instances:
         vm, failures = record.order["vm"], []
         rules.scheduling(vm["scheduling"], cloud.now(), has_gpus=False)
         if record.status != cloud.running:
-            seats = cloud.capacity.place(last(place), vm, 1)
+            seats = self._capacity.place(last(place), vm, 1)
             if isinstance(seats, Failure):
                 failures.append(seats)
             else:
                 record.order["reservation"] = seats[0]
                 wake(record.machines)
             cloud.transition(record, "STAGING", record.status if failures else cloud.running, cloud.boot_seconds)
-        outcome = cloud.operations.after(cloud.boot_seconds, *failures)
-        return cloud.operations.start(request, verb, self.path(record), outcome)
+        outcome = self._operations.after(cloud.boot_seconds, *failures)
+        return self._operations.start(request, verb, self._cloud.instance_path(record), outcome)
 
     def _set_labels(self, request: Request, place: str, name: str) -> Reply:
         record, body = self.find(place, name), check_fields(request.body, "labels labelFingerprint")
@@ -208,7 +222,7 @@ class Instances:
             raise api_error(412, "conditionNotMet", "Labels fingerprint either invalid or resource labels have changed")
         check_labels(body.get("labels", {}))
         record.order["vm"]["labels"] = body.get("labels", {})
-        return self._cloud.operations.start(request, "setLabels", self.path(record))
+        return self._operations.start(request, "setLabels", self._cloud.instance_path(record))
 
     def _set_scheduling(self, request: Request, place: str, name: str) -> Reply:
         record, cloud = self._idle(place, name), self._cloud
@@ -216,7 +230,7 @@ class Instances:
             raise api_error(400, "badRequest", "The scheduling of an instance can change only while it is stopped")
         vm = record.order["vm"]
         vm["scheduling"] = rules.scheduling(request.body, cloud.now(), has_gpus="guestAccelerators" in vm)
-        return cloud.operations.start(request, "setScheduling", self.path(record))
+        return self._operations.start(request, "setScheduling", self._cloud.instance_path(record))
 
     def enforce_run_limits(self) -> bool:
         """Only on running VMs: stopping one clears its termination timestamp."""
@@ -233,7 +247,7 @@ class Instances:
         return has_acted
 
     def preempt(self, record: Record) -> None:
-        self._cloud.operations.record("compute.instances.preempted", self.path(record), lambda: ())
+        self._operations.record("compute.instances.preempted", self._cloud.instance_path(record), lambda: ())
         self.end(record)
 
     def end(self, record: Record) -> None:

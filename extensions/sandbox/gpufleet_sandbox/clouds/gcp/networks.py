@@ -5,10 +5,11 @@ from __future__ import annotations
 import ipaddress
 import itertools
 import json
-from typing import TYPE_CHECKING
 
 from ..server import Reply, Request
 from . import catalogue
+from .operations import Operations
+from .project import Project
 from .wire import (
     GLOBAL,
     LINK,
@@ -25,9 +26,6 @@ from .wire import (
     path_of,
 )
 
-if TYPE_CHECKING:
-    from .cloud import Gcp
-
 _RULE = "allowed denied description direction disabled name network priority sourceRanges sourceTags targetTags"
 _DEFAULT_RULES = {
     "allow-ssh": ("0.0.0.0/0", {"IPProtocol": "tcp", "ports": ["22"]}),
@@ -37,8 +35,9 @@ _DEFAULT_RULES = {
 
 
 class Networks:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(self, cloud: Project, operations: Operations) -> None:
         self._cloud = cloud
+        self._operations = operations
         self._unready: set[str] = set()
         self.network_quota = 15
 
@@ -46,7 +45,9 @@ class Networks:
         return {
             f"POST {GLOBAL}/firewalls": self._insert_rule,
             f"PUT {GLOBAL}/firewalls/([^/]+)": self._update_rule,
-            f"DELETE {GLOBAL}/(firewalls/[^/]+)": lambda request, at, name: self._cloud.remove(request, f"{at}/{name}"),
+            f"DELETE {GLOBAL}/(firewalls/[^/]+)": lambda request, at, name: self._operations.remove(
+                request, f"{at}/{name}"
+            ),
             f"POST {GLOBAL}/networks": self._insert_network,
             f"DELETE {GLOBAL}/(networks/[^/]+)": self._delete,
             f"POST {REGION}/subnetworks": self._insert_subnet,
@@ -89,7 +90,7 @@ class Networks:
         path = self._cloud.add(collection, body)
         self._unready.add(path)
         self._cloud.later(self._cloud.change_seconds, lambda: self._unready.discard(path))
-        return self._cloud.operations.start(request, "insert", path)
+        return self._operations.start(request, "insert", path)
 
     def _insert_network(self, request: Request, place: str) -> Reply:
         body = dict(check_fields(request.body, "autoCreateSubnetworks description mtu name networkProfile"))
@@ -119,7 +120,7 @@ class Networks:
         for user, fields in (users | cloud.things).items():
             if user != path and f'{path}"' in json.dumps(fields):
                 raise in_use(path, user)
-        return cloud.remove(request, path)
+        return self._operations.remove(request, path)
 
     def _rule(self, project: str, given: object) -> Json:
         usual = {"direction": "INGRESS", "priority": 1000, "disabled": False, "network": "global/networks/default"}
@@ -141,7 +142,7 @@ class Networks:
 
     def _insert_rule(self, request: Request, place: str) -> Reply:
         path = self._cloud.add(f"{place}/firewalls", self._rule(place.split("/")[1], request.body))
-        return self._cloud.operations.start(request, "insert", path)
+        return self._operations.start(request, "insert", path)
 
     def _update_rule(self, request: Request, place: str, name: str) -> Reply:
         path, rule = f"{place}/firewalls/{name}", self._rule(place.split("/")[1], request.body)
@@ -149,4 +150,4 @@ class Networks:
         if rule["network"] != old["network"]:
             raise invalid("network", "A rule cannot move to another network")
         self._cloud.things[path] = {key: old[key] for key in ("kind", "id", "creationTimestamp", "selfLink")} | rule
-        return self._cloud.operations.start(request, "update", path)
+        return self._operations.start(request, "update", path)

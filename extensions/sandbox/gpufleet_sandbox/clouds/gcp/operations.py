@@ -5,13 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..server import Reply, Request
+from .project import Project
 from .wire import LINK, Failure, Json, Routes, api_error, not_found
-
-if TYPE_CHECKING:
-    from .cloud import Gcp
 
 # None while the work goes on, and then its failures.
 Outcome = Callable[[], Sequence[Failure] | None]
@@ -33,7 +30,7 @@ class _Operation:
 
 
 class Operations:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(self, cloud: Project) -> None:
         self._cloud = cloud
         self._by_path: dict[str, _Operation] = {}
         self._by_request_id: dict[str, _Operation] = {}
@@ -59,6 +56,12 @@ class Operations:
     def after(self, seconds: float, *failures: Failure) -> Outcome:
         due = self._cloud.now() + seconds
         return lambda: failures if self._cloud.now() >= due else None
+
+    def remove(self, request: Request, path: str) -> Reply:
+        cloud = self._cloud
+        cloud.find(path)
+        cloud.later(cloud.change_seconds, lambda: cloud.things.pop(path, None))
+        return self.start(request, "delete", path)
 
     def replay(self, request: Request) -> Reply | None:
         request_id = request.query.get("requestId")

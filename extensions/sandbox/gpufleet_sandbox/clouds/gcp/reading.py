@@ -4,39 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
 
 from ..server import Reply, Request
 from . import catalogue
-from .wire import LINK, Json, Routes, api_error, compact, not_found, page
+from .capacity import Capacity
+from .instances import Instances
+from .networks import Networks
+from .operations import Operations
+from .project import Project
+from .storage import Storage
+from .wire import KINDS, LINK, Json, Routes, api_error, compact, not_found, page
 
-if TYPE_CHECKING:
-    from .cloud import Gcp
-
-KINDS = {
-    "acceleratorTypes": "acceleratorType",
-    "disks": "disk",
-    "firewalls": "firewall",
-    "images": "image",
-    "instanceGroupManagers": "instanceGroupManager",
-    "instances": "instance",
-    "instanceTemplates": "instanceTemplate",
-    "machineImages": "machineImage",
-    "machineTypes": "machineType",
-    "networks": "network",
-    "operations": "operation",
-    "reservations": "reservation",
-    "resizeRequests": "instanceGroupManagerResizeRequest",
-    "subnetworks": "subnetwork",
-}
 _PROJECT = "GET /compute/v1/(projects/[^/]+)"
 _KIND = f"({'|'.join(KINDS)})"
 _PARENT = "GET /compute/v1/(projects/[^/]+/(?:global|(?:zones|regions)/[^/]+)(?:/instanceGroupManagers/[^/]+)??)"
 
 
 class Reading:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(
+        self,
+        cloud: Project,
+        capacity: Capacity,
+        instances: Instances,
+        networks: Networks,
+        operations: Operations,
+        storage: Storage,
+    ) -> None:
         self._cloud = cloud
+        self._capacity = capacity
+        self._instances = instances
+        self._networks = networks
+        self._operations = operations
+        self._storage = storage
 
     def routes(self) -> Routes:
         return {
@@ -52,11 +51,11 @@ class Reading:
     def _rows(self, kind: str) -> dict[str, Json]:
         cloud = self._cloud
         computed: dict[str, Callable[[], dict[str, Json]]] = {
-            "instances": cloud.instances.views,
-            "operations": cloud.operations.views,
-            "disks": cloud.storage.disk_views,
-            "networks": cloud.networks.views,
-            "reservations": cloud.capacity.reservation_views,
+            "instances": self._instances.views,
+            "operations": self._operations.views,
+            "disks": self._storage.disk_views,
+            "networks": self._networks.views,
+            "reservations": self._capacity.reservation_views,
             "machineTypes": lambda: _machine_types(cloud.root),
             "acceleratorTypes": lambda: _accelerator_types(cloud.root),
         }
@@ -88,7 +87,7 @@ class Reading:
 
     def _get(self, _request: Request, parent: str, kind: str, name: str) -> Reply:
         path = f"{parent}/{kind}/{name}"
-        row = self._cloud.operations.view(path) if kind == "operations" else self._rows(kind).get(path)
+        row = self._operations.view(path) if kind == "operations" else self._rows(kind).get(path)
         if row is None:
             raise not_found(path)
         return Reply(200, row)
@@ -105,9 +104,7 @@ class Reading:
     def _region(self, _request: Request, __: str, region: str) -> Reply:
         if region not in catalogue.PRICE_LEVELS:
             raise api_error(400, "invalid", f"Invalid value for field 'region': '{region}'. Unknown region.")
-        return Reply(
-            200, {"kind": "compute#region", "name": region, "quotas": self._cloud.capacity.quota_views(region)}
-        )
+        return Reply(200, {"kind": "compute#region", "name": region, "quotas": self._capacity.quota_views(region)})
 
     def _skus(self, request: Request, service: str) -> Reply:
         rows, token = page(catalogue.skus(service), request, 10 * self._cloud.page_size)

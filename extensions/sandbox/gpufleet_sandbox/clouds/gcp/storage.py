@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ...nodes.base import Disk
 from ..base import Record
 from ..server import Reply, Request
 from . import catalogue
-from .instance_rules import type_name
+from .operations import Operations
+from .project import Project
 from .wire import (
     GLOBAL,
     LINK,
@@ -24,10 +23,8 @@ from .wire import (
     last,
     not_found,
     path_of,
+    type_name,
 )
-
-if TYPE_CHECKING:
-    from .cloud import Gcp
 
 _SMALLEST_GIB = {"hyperdisk-balanced": 4, "hyperdisk-extreme": 64, "pd-extreme": 500, "pd-balanced": 10, "pd-ssd": 10}
 _LOCAL_SSD = {"type": "SCRATCH", "interface": "NVME", "autoDelete": True, "mode": "READ_WRITE"}
@@ -35,8 +32,9 @@ _ATTACHMENT = "autoDelete boot deviceName initializeParams interface mode source
 
 
 class Storage:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(self, cloud: Project, operations: Operations) -> None:
         self._cloud = cloud
+        self._operations = operations
         self._holders: list[tuple[Record, list[Json]]] = []
 
     def routes(self) -> Routes:
@@ -47,7 +45,7 @@ class Storage:
                 200, self._image(f"{at}/images/family/{name}")
             ),
             f"POST {GLOBAL}/images": self._insert_image,
-            f"DELETE {GLOBAL}/images/([^/]+)": lambda request, at, name: self._cloud.remove(
+            f"DELETE {GLOBAL}/images/([^/]+)": lambda request, at, name: self._operations.remove(
                 request, f"{at}/images/{name}"
             ),
         }
@@ -78,7 +76,7 @@ class Storage:
 
     def disk_views(self) -> dict[str, Json]:
         return {
-            path: compact(disk | {"users": [LINK + self._cloud.instances.path(one) for one, __ in self._users(path)]})
+            path: compact(disk | {"users": [LINK + self._cloud.instance_path(one) for one, __ in self._users(path)]})
             for path, disk in self._cloud.of_kind("disks").items()
         }
 
@@ -200,7 +198,7 @@ class Storage:
         check_labels(body.get("labels", {}))
         path = self.add_disk(body.pop("name", ""), last(place), kind=kind, **body | {"status": "CREATING"})
         self._ripen(path, self._cloud.change_seconds)
-        return self._cloud.operations.start(request, "insert", path)
+        return self._operations.start(request, "insert", path)
 
     def _ripen(self, path: str, seconds: float) -> None:
         thing = self._cloud.things[path]
@@ -212,7 +210,7 @@ class Storage:
         for user, __ in self._users(path):
             raise in_use(path, user.name)
         self._cloud.later(self._cloud.change_seconds, lambda: self._drop(path))
-        return self._cloud.operations.start(request, "delete", path)
+        return self._operations.start(request, "delete", path)
 
     def _insert_image(self, request: Request, place: str) -> Reply:
         cloud, body = self._cloud, check_fields(request.body, "description family labels name sourceDisk")
@@ -225,4 +223,4 @@ class Storage:
         fields = {"status": "PENDING", "diskSizeGb": disk["sizeGb"], "architecture": disk.get("architecture", "X86_64")}
         path = cloud.add(f"{place}/images", body | fields)
         self._ripen(path, cloud.boot_seconds)
-        return cloud.operations.start(request, "insert", path, cloud.operations.after(cloud.boot_seconds))
+        return self._operations.start(request, "insert", path, self._operations.after(cloud.boot_seconds))

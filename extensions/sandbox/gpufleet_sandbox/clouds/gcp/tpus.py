@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ..base import Record, timestamp
 from ..server import ApiError, Reply, Request
 from . import catalogue
-from .instances import wake
+from .capacity import Capacity
+from .instances import Instances, wake
+from .networks import Networks
+from .project import Project
+from .storage import Storage
 from .wire import (
     LINK,
     NAME,
@@ -24,9 +27,6 @@ from .wire import (
     path_of,
     rpc_error,
 )
-
-if TYPE_CHECKING:
-    from .cloud import Gcp
 
 _PLACE = "/v2/(projects/[^/]+/locations/[^/]+)"
 _NODE = (
@@ -47,8 +47,14 @@ def _missing(name: str) -> ApiError:
 
 
 class Tpus:
-    def __init__(self, cloud: Gcp) -> None:
+    def __init__(
+        self, cloud: Project, capacity: Capacity, instances: Instances, networks: Networks, storage: Storage
+    ) -> None:
         self._cloud = cloud
+        self._capacity = capacity
+        self._instances = instances
+        self._networks = networks
+        self._storage = storage
         self._operations: dict[str, Callable[[], Json]] = {}
         self._queue: dict[str, tuple[float, float]] = {}  # When each order may first be served, and when it lapses.
         self.closed_zones: set[str] = set()
@@ -134,9 +140,9 @@ class Tpus:
             raise rpc_error(409, "ALREADY_EXISTS", f"Resource '{place}/nodes/{name}' already exists")
         check_labels(node.get("labels", {}))
         if subnet := node.get("networkConfig", {}).get("subnetwork"):
-            cloud.networks.ready(path_of(subnet, cloud.project))
+            self._networks.ready(path_of(subnet, cloud.project))
         for disk in self._disks(node):
-            cloud.storage.check_attachable(last(place), disk, catalogue.TPU_TYPES[kind], None)
+            self._storage.check_attachable(last(place), disk, catalogue.TPU_TYPES[kind], None)
         return node | {"name": f"{place}/nodes/{name}", "createTime": timestamp(cloud.now())}
 
     def _disks(self, node: Json) -> list[Json]:
@@ -148,12 +154,12 @@ class Tpus:
     def _launch(self, node: Json) -> Record | Failure:
         cloud, zone, name = self._cloud, node["name"].split("/")[3], last(node["name"])
         pool = f"{zone}/tpu-{node['acceleratorType']}"
-        if lack := cloud.capacity.shortage(pool, 1):
+        if lack := self._capacity.shortage(pool, 1):
             return lack
         record = Record(f"{zone}/tpu/{name}", name, "PROVISIONING", pool, 1, cloud.now(), {"tpu": node})
         is_public = bool(node.get("networkConfig", {}).get("enableExternalIps"))
-        disks = cloud.storage.hold(record, self._disks(node))
-        spec = cloud.instances.spec(node.get("metadata", {}), ("", 0), is_public, disks)
+        disks = self._storage.hold(record, self._disks(node))
+        spec = self._instances.spec(node.get("metadata", {}), ("", 0), is_public, disks)
         cloud.rent(record, spec, catalogue.TPU_TYPES[node["acceleratorType"]])
         return record
 

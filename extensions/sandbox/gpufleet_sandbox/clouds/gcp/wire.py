@@ -14,6 +14,22 @@ Json = dict[str, Any]
 Routes = dict[str, Callable[..., Reply]]
 Mask = dict[str, Any]
 
+KINDS = {
+    "acceleratorTypes": "acceleratorType",
+    "disks": "disk",
+    "firewalls": "firewall",
+    "images": "image",
+    "instanceGroupManagers": "instanceGroupManager",
+    "instances": "instance",
+    "instanceTemplates": "instanceTemplate",
+    "machineImages": "machineImage",
+    "machineTypes": "machineType",
+    "networks": "network",
+    "operations": "operation",
+    "reservations": "reservation",
+    "resizeRequests": "instanceGroupManagerResizeRequest",
+    "subnetworks": "subnetwork",
+}
 LINK = "https://www.googleapis.com/compute/v1/"
 NAME = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 # Parts of routes. Each captures its path from `projects/` on.
@@ -164,3 +180,12 @@ def _select(value: Any, mask: Mask) -> Any:
         branches = ((key, mask.get(key, mask.get("*"))) for key in value)
         return {key: _select(value[key], branch) for key, branch in branches if branch is not None}
     return value
+
+
+def type_name(field: str, value: str, zone: str, collection: str, *, is_bare: bool) -> str:
+    """A bulk insert and a template name types; a single insert links to them."""
+    if is_bare and "/" in value:
+        raise invalid(field, f"'{value}'. Must be a valid resource name, not a URL")
+    if not is_bare and not re.search(f"(^|/)zones/{zone}/{collection}/[^/]+$", value):
+        raise invalid(field, f"'{value}'. The URL is malformed")
+    return last(value)

@@ -1,0 +1,27 @@
+---
+# No task that registers _run has a condition: a skipped task would overwrite the record.
+- name: Open the record
+  gpufleet.cloud.internal.run_record:
+  register: _run
+
+- name: Get the cluster
+  block:
+    - name: Check the job before anything is rented
+      gpufleet.cloud.internal.job_plan:
+      register: _run_needs
+
+    - name: Record the plan
+      gpufleet.cloud.internal.run_record:
+        record: "{{ _run }}"
+        plan: "{{ _run_needs.plan }}"
+      register: _run
+
+    - name: Find or launch the cluster
+      ansible.builtin.include_tasks: "{{ _run.next }}.yml"
+
+  rescue:
+    - name: Keep the failure for the end
+      gpufleet.cloud.internal.run_record:
+        record: "{{ _run }}"
+        failure: "{{ ansible_failed_result.msg | default('See the error above.', true) }}"
+      register: _run

@@ -1,0 +1,25 @@
+---
+- name: Leave the controller out
+  ansible.builtin.meta: end_host
+  when: inventory_hostname == 'localhost'
+
+# Not an import, whose skipped task would overwrite the login of the play before.
+- name: Log in
+  ansible.builtin.include_role:
+    name: gpufleet.cloud.cluster
+    tasks_from: await_ssh
+  when: _run_record.next == 'log_in'
+
+- name: Start no rank unless all can
+  ansible.builtin.meta: end_host
+  when: groups[_run_record.group] is not subset(ansible_play_hosts)
+
+- name: Mark the results as this run's
+  ansible.builtin.set_fact:
+    _run_id: "{{ _run_record.plan.run_id }}"
+    _job_head: {}
+    job_result: {} # noqa: var-naming[no-role-prefix]
+
+- name: Run the job on the nodes
+  ansible.builtin.import_role:
+    name: gpufleet.cloud.job

@@ -1,0 +1,45 @@
+"""Internal: adds what a step found to the run playbook's `record`, and says which step is `next`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils.base.values import Json
+from ...plugin_utils.action import Action
+from ...plugin_utils.inventory.ssh_command import login
+from ...plugin_utils.run import outcome, summary
+from ...plugin_utils.run.record import NextStep, Record, next_step
+
+
+class ActionModule(Action, connects=False):
+    def execute(self) -> dict[str, Any]:
+        news = dict(self.args)
+        before, results = news.pop("record", {}), news.pop("results", None)
+        record = Record.load({**before, **news, "check_mode": self.check_mode})
+        if results is not None:
+            record = replace(record, outcome=self._outcome(record, results))
+        step = next_step(record)
+        answer = {**record.dump(), "next": step.value}
+        if step is NextStep.REPORT and record.outcome:
+            line = summary.cluster_line(record)
+            answer["lines"] = [line] if line else []
+            answer.update(published=summary.published(record), error=record.failure or record.outcome.error)
+        return answer
+
+    def _outcome(self, record: Record, results: Json) -> outcome.Outcome:
+        nodes = [self._node(name, found, record) for name, found in results.items()]
+        is_planned = record.check_mode and not nodes and not record.failure
+        return outcome.sum_up(nodes, fetches=bool(record.plan and record.plan.fetches), is_planned=is_planned)
+
+    def _node(self, name: str, found: Json, record: Record) -> outcome.Node:
+        host, ssh_command = self.task_vars["hostvars"][name], found["login"].get("ssh_command")
+        return outcome.Node(
+            id=host["gpufleet_id"],
+            rank=host["gpufleet_rank"],
+            # A playbook that is imported twice finds the first run's results on the hosts.
+            takes_part=bool(record.plan and found["run_id"] == record.plan.run_id),
+            result=found["result"],
+            start=found["start"],
+            login=ssh_command and login(host, ssh_command),
+        )

@@ -1,0 +1,56 @@
+"""Internal: runs the cloud module `module`, with each option taken from the variable `cluster_<option>`.
+
+`options` are fixed by the task, and those in `without` are left out. `fallbacks` fill in for variables that are not
+set, and `node_fallbacks` for the node role's.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.errors import AnsibleUndefinedVariable
+
+from ...module_utils.base.values import Json
+from ...module_utils.entry.options import argument_spec
+from ...module_utils.node.idle import idle
+from ...plugin_utils.action import ALL_MODULES
+from ...plugin_utils.inventory.login_key import public_half
+from .. import controller
+
+# Dropping one of these would widen a teardown. No other slip may block one.
+TEARDOWN_GUARDS = {"name", "workers_only", "only_launch", "only_expired", "owner", "expect_account", "clouds"}
+
+
+class ActionModule(controller.ActionModule):
+    def execute(self) -> dict[str, Any]:
+        asked, module = dict(self.args), str(self.args["module"])
+        options = self._options(module, asked)
+        is_renting = options.get("state") == "present"
+        if is_renting and not options.get("ssh_public_keys"):
+            key_file = self.cluster_options(["ssh_private_key_file"]).get("ssh_private_key_file")
+            options["ssh_public_keys"] = public_half(key_file)
+        if (is_renting or module == "offer_info") and self._stops_when_idle(asked.get("node_fallbacks", {})):
+            options["stoppable"] = True
+        self.args.clear()
+        self.args.update(options)
+        return self.run_cloud_module(module)
+
+    def _options(self, module: str, asked: Json) -> dict[str, Any]:
+        spec = argument_spec(module)
+        # Only cluster_name says which cluster is changed. Left blank, it is refused in our own words.
+        unnamed = {"name": ""} if spec.get("name", {}).get("required") else {}
+        fixed = dict(asked.get("options", {}))
+        options = self.module_defaults((ALL_MODULES, f"gpufleet.cloud.{module}")) | unnamed | fixed
+        names = spec.keys() - {*fixed, *asked.get("without", ())}
+        if module != "internal.auto_teardown":
+            checked = names & TEARDOWN_GUARDS if options.get("state") in ("absent", "stopped") else names
+            self.refuse_misspellings(f"cluster_{name}" for name in checked if not options.get(name))
+        return options | self.cluster_options(names, asked.get("fallbacks"))
+
+    def _stops_when_idle(self, fallbacks: Json) -> bool:
+        try:
+            given = {**fallbacks, **self.given("node_", ["idle_timeout", "idle_action"])}
+        except AnsibleUndefinedVariable:
+            return False  # It depends on a node's own variables.
+        policy = idle.parse(given.get("idle_timeout"), given.get("idle_action"))
+        return policy.get("action") == "stop" and policy.get("timeout", True) is not None
