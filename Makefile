@@ -7,10 +7,14 @@ PIP := $(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check 
 SANDBOX := $(BIN)/python extensions/sandbox
 NODES ?= auto
 
-.PHONY: demo sandbox test quick lint pytest molecule docs bench system-packages image
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+LONG_PARTS := unit molecule full other
+
+.PHONY: demo sandbox test test-long quick lint pytest molecule docs bench system-packages image
 
 # The cheapest offer gets 16 GPUs, so that it runs out after two of the three nodes.
-demo: .venv/.runtime system-packages
+demo: .venv/.demo system-packages
+	@echo "Starting the sandbox and Ansible"
 	@ANSIBLE_STDOUT_CALLBACK=gpufleet.cloud.brief $(SANDBOX) run --nodes $(NODES) --clouds fluidstack,hyperbolic \
 		--stock fluidstack/CANADA/H100_SXM5_80GB=16 -- ansible-playbook gpufleet.cloud.demo
 
@@ -26,19 +30,31 @@ test: .venv/.runtime
 quick: .venv/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/pytest --numprocesses auto tests/engine tests/job --ignore tests/engine/test_fault_sweep.py
+	$(BIN)/pytest --numprocesses auto -m "not long" tests/unit
 
 lint: .venv/.development
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --package ansible_collections.gpufleet.cloud.plugins --package gpufleet_sandbox --package benchmarks --package scripts
+	PYTHONPATH=collections:extensions/sandbox $(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/ansible-lint --offline
 
 pytest: .venv/.development image
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) -m "not long"
+
+# Each part can be run alone, as in `make test-long-unit`.
+test-long: $(addprefix test-long-,$(LONG_PARTS))
+
+LONG_unit := tests/unit
+LONG_molecule := tests/integration/full/test_molecule.py
+LONG_full := tests/integration/full --ignore $(LONG_molecule)
+LONG_other := tests/integration --ignore tests/integration/full
+
+test-long-%: .venv/.development image
+	$(PYTEST) -m long $(LONG_$*)
 
 molecule: .venv/.development image
-	$(BIN)/pytest tests/commands/test_molecule.py
+	$(BIN)/pytest tests/integration/full/test_molecule.py
 
 docs: .venv/.runtime
 	PYTHONPATH=collections $(BIN)/python scripts/capability_tables.py
@@ -52,10 +68,16 @@ image: .venv/.runtime system-packages
 system-packages:
 	@PYTHON="$(PYTHON)" scripts/system-packages.sh
 
-.venv/.runtime: requirements.txt extensions/sandbox/requirements.txt constraints.txt | system-packages
-	@echo "Making the virtual environment .venv"
+# The demo's two clouds need requests alone.
+.venv/.demo: extensions/sandbox/requirements.txt constraints.txt | system-packages
+	@echo "Installing ansible-core and the sandbox's packages in .venv, once"
 	@$(PYTHON) -m venv .venv
-	@$(PIP) ansible-core --requirement requirements.txt --requirement extensions/sandbox/requirements.txt
+	@$(PIP) ansible-core requests --requirement extensions/sandbox/requirements.txt
+	@touch $@
+
+.venv/.runtime: .venv/.demo requirements.txt
+	@echo "Installing the packages of all clouds"
+	@$(PIP) --requirement requirements.txt
 	@touch $@
 
 .venv/.development: .venv/.runtime requirements-dev.txt

@@ -20,6 +20,7 @@ build_ignore:
   - .ci
   - .gitignore
   - .hypothesis
+  - .importlinter
   - .mypy_cache
   - .pytest_cache
   - .ruff_cache

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 GUARD = Path(__file__).parent / "support/guard"
-NO_SPECS = "GPUFLEET_TEST_SPECS names no folder of the vendors' API files"
+NO_SPECS = "Not checked against the vendor's spec: GPUFLEET_TEST_SPECS names no folder of the vendors' API files"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,7 +19,9 @@ def guard_log():
     with tempfile.NamedTemporaryFile() as log, pytest.MonkeyPatch.context() as patch:
         patch.setenv(network_guard.LOG_VARIABLE, log.name)
         patch.setenv("PYTHONPATH", str(GUARD))
-        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Hundreds of commands would each compile the engine.
+        patch.delenv(
+            "PYTHONDONTWRITEBYTECODE", raising=False
+        )  # Hundreds of commands would each compile the collection.
         patch.setenv("PATH", f"{GUARD / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}")
         network_guard.install()
         yield Path(log.name)

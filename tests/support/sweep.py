@@ -1,11 +1,12 @@
-"""Spoils every request of every operation in turn, and judges the outcome by the emulator's own ledger.
+"""Injects a fault at every request of every operation in turn, and judges the outcome by the emulator's own ledger.
 
-One pass takes a cluster through its whole life and spoils request number N of each operation on the way, so that
+One pass takes a cluster through its whole life and fails request number N of each operation on the way, so that
 each operation sets the stage for the next.
 """
 
 import contextlib
 import copy
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -48,8 +49,8 @@ def life(on):
 
 
 class Sweep:
-    def __init__(self, on, fault):
-        self.on, self.fault, self.stages = on, fault, life(on)
+    def __init__(self, on, fault, each_route_once=False):
+        self.on, self.fault, self.stages, self.each_route_once = on, fault, life(on), each_route_once
         on.emulator.boot_seconds = on.emulator.change_seconds = 0.4
         on.profile.prepare_sweep(on.emulator)
         on.up(name="train-2", count=1)
@@ -59,26 +60,30 @@ class Sweep:
         # The ledger as it stands when a run returns, before any more time passes.
         on.after_run = lambda: setattr(self, "ledger", (list(map(copy.copy, on.billing())), on.extras()))
         self.injected, self.node_ids = 0, []
-        self.extras_after, self.methods = {}, {}
+        self.extras_after, self.positions, self.routes = {}, {}, set()
 
     def run(self):
         """Returns the number of faults injected."""
         for stage in self.stages:
             self.on.emulator.requests.clear()
             self.node_ids = ids(self.on.succeed(**self._options(stage)))
-            self.methods[stage.name] = [request.method for request in self.on.emulator.requests]
+            self.positions[stage.name] = self._positions_to_fail(self.on.emulator.requests)
             self.extras_after[stage.name] = len(self.on.extras())
             self._check(stage, "no fault")
-        for position in range(max(map(len, self.methods.values()))):
-            due = {stage.name for stage in self.stages if self._is_due(stage, position)}
-            if due:
-                self._one_pass(position, due)
+        for position in sorted(set().union(*self.positions.values())):
+            self._one_pass(position, {name for name, positions in self.positions.items() if position in positions})
         return self.injected
 
-    def _is_due(self, stage, position):
-        methods = self.methods[stage.name]
-        # A read has no before and after.
-        return position < len(methods) and not (self.fault == "5xx-after" and methods[position] == "GET")
+    def _positions_to_fail(self, requests):
+        positions = set()
+        for position, request in enumerate(requests):
+            route = (request.method, re.sub(r"/[^/]*[0-9][^/]*", "/*", request.path))
+            # A read has no before and after.
+            is_pointless = self.fault == "5xx-after" and request.method == "GET"
+            if not (is_pointless or (self.each_route_once and route in self.routes)):
+                positions.add(position)
+            self.routes.add(route)
+        return positions
 
     def _one_pass(self, position, due):
         pairs = [{stage.name, stage.undone_by} for stage in self.stages if stage.undone_by]

@@ -22,6 +22,7 @@ class Access(Protocol):
 
     OPTIONS: dict[str, dict[str, Any]]
     HOW_TO_LOG_IN: str
+    PACKAGES: dict[str, str]  # What it needs from pip, by the name under which each is imported.
     SECRET_VARIABLES: str  # A regular expression for the environment variables that may hold its credentials.
 
     def secret_paths(self, params: Mapping[str, Any]) -> list[str | None]:
@@ -32,7 +33,6 @@ class Access(Protocol):
 
 
 CLOUDS: dict[str, Access] = {"gcp": gcp, "oci": oci, "cudo": cudo, "fluidstack": fluidstack, "hyperbolic": hyperbolic}
-_PACKAGES = {"google": "google-auth"}  # Where the name to install is not the name to import.
 
 
 def connection_options() -> dict[str, dict[str, Any]]:
@@ -72,8 +72,9 @@ def _connect_one(name: str, params: Mapping[str, Any], clock: Clock) -> Driver:
         driver = CLOUDS[name].connect(params, clock)
     except ImportError as error:
         module = str(error.name).partition(".")[0]
-        package = _PACKAGES.get(module, module)
-        next_step = f"Run '{sys.executable} -m pip install {package}', or leave {name} out with the option clouds."
+        package = CLOUDS[name].PACKAGES.get(module, module)
+        packages = " ".join(dict.fromkeys([package, *CLOUDS[name].PACKAGES.values()]))
+        next_step = f"Run '{sys.executable} -m pip install {packages}', or leave {name} out with the option clouds."
         return Unreachable(name, FleetError(Kind.UNSUPPORTED, f"the Python package {package} is missing", next_step))
     except FleetError as error:
         return Unreachable(name, error)

@@ -26,7 +26,8 @@ def prepare(waiter: Waiter, order: Order) -> Order:
 
 def reconcile(waiter: Waiter, request: Request) -> None:
     """Keep a cluster's rules and labels equal to what is asked."""
-    for step in waiter.driver.reconcile(request, live(waiter.run.last_seen[waiter.driver.name])):
+    units = live(waiter.run.last_seen[waiter.driver.name])
+    for step in waiter.driver.reconcile(request, units) if units else ():
         take(waiter, step)
 
 

@@ -25,7 +25,7 @@ def test_the_demo_from_a_clone_of_any_name(kind, tmp_path):
     clone.mkdir()
     run("sh", "-c", 'git ls-files -co --exclude-standard | tar -c -T - | tar -x -C "$0"', clone, cwd=ROOT)
     # The virtual environment is this one: making another would need an index.
-    ready = ["--assume-old=.venv/.runtime", "--assume-old=system-packages", f"VENV={sys.prefix}"]
+    ready = ["--assume-old=.venv/.demo", "--assume-old=system-packages", f"VENV={sys.prefix}"]
     done = run("make", "--no-print-directory", "demo", f"NODES={kind}", *ready, cwd=clone)
     output = done.stdout + done.stderr
     assert done.returncode == 0, output

@@ -13,7 +13,10 @@ CLOUD_MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_
 
 
 def plugins(kind):
-    return ROLES if kind == "role" else sorted(path.stem for path in ROOT.glob(f"plugins/{FOLDERS[kind]}/*.py"))
+    if kind == "role":
+        return ROLES
+    folder = ROOT / "plugins" / FOLDERS[kind]
+    return sorted(".".join(path.relative_to(folder).with_suffix("").parts) for path in folder.rglob("*.py"))
 
 
 def examples(shell, kind, names):

@@ -15,6 +15,7 @@ import release
 from emulated import OneCloud, ids, public_key
 from profiles import PROFILES
 from sweep import Death
+from tiers import long_but
 
 HISTORIES = int(os.environ.get("GPUFLEET_TEST_HISTORIES", "8"))
 STEPS = 14
@@ -221,11 +222,12 @@ def play(cloud, product, losses, histories):
             History(on, product, losses, seed).play()
 
 
-@pytest.mark.parametrize("cloud", PROFILES)
+@pytest.mark.parametrize("cloud", long_but("hyperbolic", of=PROFILES))
 def test_no_history_loses_work(cloud):
     play(cloud, Today, (UNDER_A_JOB, BY_AN_OLD_DATE, NO_LONGER_IDLE, EXTENDED), HISTORIES)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("loss", [UNDER_A_JOB, BY_AN_OLD_DATE, NO_LONGER_IDLE, EXTENDED])
 def test_the_histories_find_how_the_release_lost_work(loss):
     with pytest.raises(AssertionError, match=loss):

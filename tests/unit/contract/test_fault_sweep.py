@@ -1,25 +1,40 @@
-"""The fault sweep on every cloud, and proof that it can fail. With -s it prints its counts."""
+"""The fault sweep on every cloud, and proof that it can fail."""
 
 import json
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.fluidstack.platform import FluidStackPlatform
+from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import Driver
 from ansible_collections.gpufleet.cloud.plugins.module_utils.http import transport
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import changes
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.launch import races
+from profiles import PROFILES
 from sweep import FAULTS, Sweep
+from tiers import long_but
+
+# The requests of a cluster's life, the writes among them, and the distinct routes.
+REQUESTS = {
+    "gcp": (130, 28, 27),
+    "oci": (118, 22, 27),
+    "cudo": (73, 23, 15),
+    "atlas": (102, 19, 12),
+    "fluidstack": (75, 12, 8),
+    "hyperbolic": (21, 4, 6),
+}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", FAULTS)
 def test_every_request_survives(on, fault):
-    sweep = Sweep(on, fault)
-    injected = sweep.run()
-    print(f"\nsweep: {on.emulator.name} {fault} {injected}")
-    assert injected >= len(sweep.stages)
+    requests, writes, _ = REQUESTS[on.emulator.name]
+    assert Sweep(on, fault).run() == (writes if fault == "5xx-after" else requests)
 
 
-def resend_creates_blindly(patch):
+def test_every_route_survives_a_lost_reply(on):
+    assert Sweep(on, "dropped-reply", each_route_once=True).run() == REQUESTS[on.emulator.name][2]
+
+
+def resend_creates_blindly(patch, _):
     def create(self, action, path, body, read, **_):
         return self.call(action, "POST", path, lambda reply, _: read(reply), body=body)
 
@@ -27,11 +42,14 @@ def resend_creates_blindly(patch):
     patch.setattr(races, "standing", lambda *_: races.Standing(False, [], [], False))
 
 
-def take_a_garbled_list_for_an_empty_one(patch):
-    patch.setattr(transport, "json", SimpleNamespace(loads=lambda text: [] if b"<html>" in text else json.loads(text)))
+def take_a_garbled_list_for_an_empty_one(patch, cloud):
+    empty = {"gcp": {"kind": "compute#instanceAggregatedList"}, "cudo": {"VMs": []}}.get(cloud, [])
+    patch.setattr(
+        transport, "json", SimpleNamespace(loads=lambda text: empty if b"<html>" in text else json.loads(text))
+    )
 
 
-def trust_a_delete(patch):
+def trust_a_delete(patch, _):
     def apply_and_wait(self, units):
         self._send(units)
         self._waiter.run.last_seen[self._waiter.driver.name] = []
@@ -39,20 +57,19 @@ def trust_a_delete(patch):
     patch.setattr(changes._PendingChange, "apply_and_wait", apply_and_wait)  # noqa: SLF001
 
 
-def match_names_by_prefix(patch):
-    units = FluidStackPlatform.units
+def match_names_by_prefix(patch, _):
+    def loosely(units):
+        return lambda self, name: [unit for unit in units(self, None) if unit.mark.cluster.startswith(name or "")]
 
-    def loosely(self, cluster):
-        return [unit for unit in units(self, None) if unit.mark.cluster.startswith(cluster or "")]
-
-    patch.setattr(FluidStackPlatform, "units", loosely)
+    for driver in Driver.__subclasses__():
+        patch.setattr(driver, "units", loosely(driver.units))
 
 
-def never_retry(patch):
+def never_retry(patch, _):
     patch.setattr(transport, "THROTTLE_PATIENCE", 0)
 
 
-@pytest.mark.parametrize("on", ["fluidstack"], indirect=True)
+@pytest.mark.parametrize("on", long_but("fluidstack", of=PROFILES), indirect=True)
 @pytest.mark.parametrize(
     ("damage", "fault"),
     [
@@ -63,9 +80,9 @@ def never_retry(patch):
         (never_retry, "429"),
     ],
 )
-def test_a_damaged_engine_is_caught(on, monkeypatch, damage, fault):
+def test_a_damaged_reconciler_is_caught(on, monkeypatch, damage, fault):
     sweep = Sweep(on, fault)
-    damage(monkeypatch)
+    damage(monkeypatch, on.emulator.name)
     with pytest.raises(AssertionError) as caught:
         sweep.run()
     assert "internal error" not in str(caught.value)

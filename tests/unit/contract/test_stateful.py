@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 from profiles import PROFILES
 from sweep import FAULTS, Death
+from tiers import long_but
 
 HISTORIES = int(os.environ.get("GPUFLEET_TEST_HISTORIES", "8"))
 counts = st.integers(1, 4)
@@ -165,7 +166,7 @@ class Histories(RuleBasedStateMachine):
         assert sum(len(cluster["nodes"]) for cluster in self.on.clusters("train")) == len(self.ranks())
 
 
-@pytest.mark.parametrize("cloud", PROFILES)
+@pytest.mark.parametrize("cloud", long_but("fluidstack", of=PROFILES))
 def test_any_history_keeps_the_promises(cloud):
     quick = settings(
         max_examples=HISTORIES,

@@ -22,6 +22,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "cudo_endpoint": {"type": "str"},
 }
 HOW_TO_LOG_IN = f"Set CUDO_API_KEY and CUDO_PROJECT_ID, or have a context with both in {config_file.USUAL_PATH}."
+PACKAGES = {"requests": "requests"}
 SECRET_VARIABLES = r"CUDO_.*"
 
 

@@ -24,6 +24,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 HOW_TO_LOG_IN = (
     "Set ATLAS_CLIENT_ID and ATLAS_CLIENT_SECRET, or ATLAS_API_TOKEN. The legacy Platform API takes FLUIDSTACK_API_KEY."
 )
+PACKAGES = {"requests": "requests"}
 SECRET_VARIABLES = r"(FLUIDSTACK|ATLAS)_.*"
 
 

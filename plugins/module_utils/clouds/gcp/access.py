@@ -29,6 +29,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "gcp_queued_resource": {"type": "bool"},
 }
 HOW_TO_LOG_IN = "Run 'gcloud auth application-default login', or set GOOGLE_APPLICATION_CREDENTIALS to a key file."
+PACKAGES = {"google": "google-auth", "requests": "requests"}
 SECRET_VARIABLES = r"CLOUDSDK_.*|(GCP|GCE|GOOGLE)_.*(CREDENTIALS|TOKEN|SERVICE_ACCOUNT|KEYFILE).*"
 
 

@@ -14,6 +14,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "hyperbolic_endpoint": {"type": "str"},
 }
 HOW_TO_LOG_IN = "Set HYPERBOLIC_API_KEY, or put the key in ~/.hyperbolic/api_key."
+PACKAGES = {"requests": "requests"}
 SECRET_VARIABLES = r"HYPERBOLIC_.*"
 
 

@@ -31,6 +31,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "oci_endpoint": {"type": "str"},
 }
 HOW_TO_LOG_IN = "Run 'oci setup config' to write ~/.oci/config; name a profile other than DEFAULT in OCI_CLI_PROFILE."
+PACKAGES = {"oci": "oci", "requests": "requests"}
 SECRET_VARIABLES = r"OCI_.*"
 
 
