@@ -10,7 +10,6 @@ from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import c
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.launch import races
 from profiles import PROFILES
 from sweep import FAULTS, Sweep
-from tiers import long_but
 
 # The requests of a cluster's life, the writes among them, and the distinct routes.
 REQUESTS = {
@@ -35,9 +34,16 @@ def test_every_route_survives_a_lost_reply(on):
 
 
 def resend_creates_blindly(patch, _):
+    call = transport.Transport.call
+
+    def without_retry_token(self, *args, **options):
+        (options.get("headers") or {}).pop("opc-retry-token", None)
+        return call(self, *args, **options)
+
     def create(self, action, path, body, read, **_):
         return self.call(action, "POST", path, lambda reply, _: read(reply), body=body)
 
+    patch.setattr(transport.Transport, "call", without_retry_token)
     patch.setattr(transport.Transport, "create", create)
     patch.setattr(races, "standing", lambda *_: races.Standing(False, [], [], False))
 
@@ -69,19 +75,29 @@ def never_retry(patch, _):
     patch.setattr(transport, "THROTTLE_PATIENCE", 0)
 
 
-@pytest.mark.parametrize("on", long_but("fluidstack", of=PROFILES), indirect=True)
+DAMAGES = {
+    resend_creates_blindly: "dropped-reply",
+    take_a_garbled_list_for_an_empty_one: "html",
+    trust_a_delete: "5xx-before",
+    match_names_by_prefix: "429",
+    never_retry: "429",
+}
+# These clouds refuse a second VM of one name, so there a blind resend is no damage.
+HARMLESS = {("gcp", resend_creates_blindly), ("cudo", resend_creates_blindly)}
+
+
 @pytest.mark.parametrize(
-    ("damage", "fault"),
+    ("on", "damage"),
     [
-        (resend_creates_blindly, "dropped-reply"),
-        (take_a_garbled_list_for_an_empty_one, "html"),
-        (trust_a_delete, "5xx-before"),
-        (match_names_by_prefix, "429"),
-        (never_retry, "429"),
+        pytest.param(cloud, damage, marks=() if cloud == "fluidstack" else pytest.mark.long)
+        for cloud in PROFILES
+        for damage in DAMAGES
+        if (cloud, damage) not in HARMLESS
     ],
+    indirect=["on"],
 )
-def test_a_damaged_reconciler_is_caught(on, monkeypatch, damage, fault):
-    sweep = Sweep(on, fault)
+def test_a_damaged_reconciler_is_caught(on, monkeypatch, damage):
+    sweep = Sweep(on, DAMAGES[damage])
     damage(monkeypatch, on.emulator.name)
     with pytest.raises(AssertionError) as caught:
         sweep.run()
