@@ -60,7 +60,7 @@ def test_the_launch_is_published_when_renting_itself_fails(records):
 @pytest.mark.parametrize(
     ("variable", "value", "hint"),
     [
-        ("cluster_mesh", "maybe", "neither true nor false"),
+        ("cluster_mesh", "maybe", "is not true or false"),
         ("cluster_ssh_config", "tru", "like ./ssh_config"),
         ("mesh_state", "absent", "takes cluster_mesh"),
         ("mesh_network", "10.0.0", "not an IPv4 range"),
