@@ -3,7 +3,6 @@ requires_ansible: ">=2.16.0"
 action_groups:
   all:
     - account_info
-    - internal.auto_teardown
     - cluster
     - cluster_info
     - cudo_instances
@@ -13,7 +12,6 @@ action_groups:
     - image
     - oci_instances
     - offer_info
-    - internal.reap_clouds
 plugin_routing:
   modules:
     account_info:

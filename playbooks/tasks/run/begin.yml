@@ -16,8 +16,13 @@
         plan: "{{ _run_needs.plan }}"
       register: _run
 
-    - name: Find or launch the cluster
-      ansible.builtin.include_tasks: "{{ _run.next }}.yml"
+    - name: Launch the cluster
+      ansible.builtin.include_tasks: launch.yml
+      when: _run.next == 'launch'
+
+    - name: Find the cluster
+      ansible.builtin.include_tasks: find.yml
+      when: _run.next == 'find'
 
   rescue:
     - name: Keep the failure for the end

@@ -9,7 +9,7 @@ from shell import ROOT, open_shell
 
 FOLDERS = {"module": "modules", "inventory": "inventory", "lookup": "lookup", "callback": "callback"}
 ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
-CLOUD_MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["all"]
+CLOUD_MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
 
 
 def plugins(kind):

@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.cloud.plugins.plugin_utils.inventory import ho
 from emulated import writes
 from shell import ROOT
 
-MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"]["all"]
+MODULES = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
 
 
 def documentation(shell, *arguments):

@@ -26,7 +26,7 @@ NEW_KEY_WARNING = (
     "make without naming a key will get this one."
 )
 
-KeyIds = dict[ssh_keys.PublicKey | None, int]
+KeyIds = dict["ssh_keys.PublicKey | None", int]
 
 
 class Hyperbolic(Driver):
