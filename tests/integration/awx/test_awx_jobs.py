@@ -37,6 +37,7 @@ def yes(_):
     return True
 
 
+@pytest.mark.long
 def test_each_clouds_credential_logs_in_for_jobs_and_for_syncs(five_clouds):
     with open_jobs(five_clouds, "records", [cloud.replace("fluidstack", "atlas") for cloud in CLOUDS]) as (shell, jobs):
         accounts = jobs.launch("gpufleet check").result["accounts"]
@@ -81,6 +82,7 @@ def test_extend_and_a_reaper_that_goes_on_past_an_empty_credential(two_clouds):
         assert "hyperbolic: no credentials were found" in reap.output
 
 
+@pytest.mark.long
 def test_the_workflow_rents_after_approval_and_syncs_on_the_oldest_ansible_core(two_clouds):
     programs = tools.ansible_core("oldest") or pytest.skip("no Python here runs ansible-core 2.16")
     with open_jobs(two_clouds, "light", TWO_CLOUDS, programs) as (shell, jobs):

@@ -26,6 +26,7 @@ def findings(result):
 
 
 @pytest.mark.full_nodes
+@pytest.mark.long
 def test_hosts_that_nobody_rented():
     with open_unmanaged_hosts("full") as unmanaged:
         if not image.torch_location().exists():
@@ -56,6 +57,7 @@ def test_hosts_that_nobody_rented():
 
 
 @pytest.mark.full_nodes
+@pytest.mark.long
 def test_the_engines_view(full):
     pair = {
         "cluster_name": "pair",

@@ -2,13 +2,14 @@
 
 import pytest
 from shell import ROOT, open_shell
+from tiers import long_but
 
 SCENARIOS = sorted(path.parent.name for path in ROOT.glob("extensions/molecule/*/molecule.yml"))
 CLOUDS = {"clouds": ("gcp", "oci", "cudo", "atlas")}
 
 
 @pytest.mark.full_nodes
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("scenario", long_but("default", of=SCENARIOS))
 def test_scenario(scenario):
     with open_shell("full", CLOUDS.get(scenario, ("fluidstack", "hyperbolic"))) as shell:
         collections = {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}

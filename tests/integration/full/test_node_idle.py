@@ -22,6 +22,7 @@ peer = socket.create_connection((sys.argv[1], 9000))
 while peer.send(bytes(50000)): time.sleep(0.1)"""
 
 
+@pytest.mark.long
 def test_what_counts_as_activity_and_what_a_node_remembers():
     with open_unmanaged_hosts("full") as unmanaged:
         head, worker = unmanaged.boot(), unmanaged.boot("root")

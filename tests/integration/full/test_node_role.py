@@ -81,6 +81,7 @@ def test_the_firewall(full):
     assert open_to(stranger) == []
 
 
+@pytest.mark.long
 def test_first_boot_is_awaited_and_a_bad_node_is_named(full):
     full.rent(PAIR)
     head, worker = full.hostvars().values()
@@ -111,6 +112,7 @@ for path, seconds in (("/var/lib/apt/lists/lock", 8), ("/var/lib/dpkg/lock-front
     assert "cannot go on without pair-worker-1" in output
 
 
+@pytest.mark.long
 def test_the_images_own_firewall_is_opened_and_kept(full):
     full.rent(PAIR, {"name": "stranger", "accelerators": "L40"})
     head, worker, stranger = full.hostvars().values()

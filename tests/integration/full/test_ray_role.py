@@ -24,6 +24,7 @@ OTHER_RAY = """echo {} >ray_bootstrap_config.yaml && sudo systemd-run -q -u othe
 COUNT_GPUS = """ray-python -c 'import ray; ray.init(); print("gpus:", ray.cluster_resources()["GPU"])'"""
 
 
+@pytest.mark.long
 def test_ray_over_the_mesh_grows_takes_nodes_back_and_returns_after_a_stop(full):
     full.rent({**TRAIN, "count": 2}, {"name": "stranger", "accelerators": "L40", "clouds": "fluidstack"})
     stranger = full.hostvars()["stranger-head"]
@@ -118,6 +119,7 @@ def dashboard_status(port, headers):
     return None
 
 
+@pytest.mark.long
 def test_a_wheelhouse_hosts_of_our_own_and_clear_failures(full):
     full.rent({**TRAIN, "count": 2})
     head, worker = full.hostvars().values()

@@ -17,7 +17,7 @@ def run(*command, **options):
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, **options)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [pytest.param("full", marks=[pytest.mark.full_nodes, pytest.mark.long]), "light"])
 def test_the_demo_from_a_clone_of_any_name(kind, tmp_path):
     if kind == "full":
         need_full_nodes()

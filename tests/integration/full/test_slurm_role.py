@@ -74,6 +74,7 @@ def test_slurm_grows_drains_and_takes_nodes_back(full):
     assert ("train-worker-1 stays as" in output, "nothing is encrypted" in output) == (True, True)
 
 
+@pytest.mark.long
 def test_two_clusters_of_our_own_hosts_and_clear_failures(full):
     full.rent({"name": "train", "count": 3, "accelerators": "A100:2", "clouds": "fluidstack"})
     head, worker, loner = full.hostvars().values()

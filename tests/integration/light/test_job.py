@@ -167,6 +167,7 @@ def test_a_silent_cluster_is_given_back_only_once_its_job_is_known_to_be_dead(li
     assert (controller.returncode, len(light.billing())) == (2, billing)
 
 
+@pytest.mark.long
 def test_a_node_that_dies_ends_a_detached_job_and_the_logs_remain(light):
     light.rent({"name": "train", "count": 3, "accelerators": "L40"})
     command = f"echo hello from $RANK\n{STUBBORN.format(folder=light.home)}wait"

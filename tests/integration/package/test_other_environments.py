@@ -35,6 +35,7 @@ def programs(request):
     return tools.ansible_core(request.param) or pytest.skip("no Python here runs ansible-core 2.16")
 
 
+@pytest.mark.long
 def test_the_module_and_inventory_tests(programs, tmp_path):
     """GPUFLEET_TEST_ALL_ON_OTHER_CORES=1 runs the two files whole."""
     chosen = [f"tests/integration/records/{file}::{test}" for file, tests in ON_OTHER_CORES.items() for test in tests]
