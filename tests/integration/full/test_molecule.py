@@ -9,7 +9,7 @@ CLOUDS = {"clouds": ("gcp", "oci", "cudo", "atlas")}
 
 
 @pytest.mark.full_nodes
-@pytest.mark.parametrize("scenario", long_but("default", of=SCENARIOS))
+@pytest.mark.parametrize("scenario", long_but("mesh", of=SCENARIOS))
 def test_scenario(scenario):
     with open_shell("full", CLOUDS.get(scenario, ("fluidstack", "hyperbolic"))) as shell:
         collections = {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
