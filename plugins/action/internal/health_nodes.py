@@ -18,12 +18,12 @@ RENTED_HOST_VARIABLES = {"ansible_pipelining": True, "ansible_python_interpreter
 
 class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
-        task_vars = self.task_vars
         options = self.cluster_options((*hosts.OPTIONS, "name"))
         if "clusters" in self.args:
             found = _rented(self.args["clusters"], options)
         else:
-            found = _own(task_vars, Settings.parse(self.given("health_", DEFAULTS)), values.text(options.get("name")))
+            settings = Settings.parse(self.given("health_", DEFAULTS))
+            found = _own(self.task_vars, settings, values.text(options.get("name")))
         visited = [entry["name"] for entry in found["node_list"] if not entry["not_ready"]]
         return {"visited": visited, **found}
 

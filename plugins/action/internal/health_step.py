@@ -15,9 +15,8 @@ from ...plugin_utils.health.settings import DEFAULTS, Settings
 
 class ActionModule(Action):
     def execute(self) -> dict[str, Any]:
-        task_vars = self.task_vars
-        step, name = self.args["step"], task_vars["inventory_hostname"]
-        question = self._question(step, name, task_vars)
+        step, name = self.args["step"], self.task_vars["inventory_hostname"]
+        question = self._question(step, name)
         if question is None:
             return {}
         arguments, asked_at = {"name": name, "step": step, "given": question}, time.time()
@@ -36,10 +35,10 @@ class ActionModule(Action):
         # The facts hold the Python that was discovered, which the next step would otherwise look for again.
         return {"answer": answer, "ansible_facts": result.get("ansible_facts", {})}
 
-    def _question(self, step: str, name: str, task_vars: Json) -> dict[str, Any] | None:
+    def _question(self, step: str, name: str) -> dict[str, Any] | None:
         settings = Settings.parse(self.given("health_", DEFAULTS))
         if step == "local_checks":
-            return _local_question(task_vars["hostvars"][name], name, settings)
+            return _local_question(self.task_vars["hostvars"][name], name, settings)
         everyone = node_reports.from_results(self.args["node_list"], self.args["results"])
         me, timeout = next(one for one in everyone if one.name == name), {"timeout": settings.all_reduce_timeout}
         if me.failure:

@@ -19,9 +19,9 @@ class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
         arguments = dict(self.args)
         step = getattr(self, f"_{arguments.pop('step')}")
-        return {**step(self.task_vars, **arguments)}
+        return dict(step(**arguments))
 
-    def _hosts(self, task_vars: Json, clusters: Sequence[Json]) -> dict[str, Any]:
+    def _hosts(self, clusters: Sequence[Json]) -> dict[str, Any]:
         """Called by their ids, so that they clash with nothing: not with a twin, and not with the user's hosts."""
         self.refuse_misspellings(["reap_idle"])
         if not values.boolean("reap_idle", self.given("reap_", ["idle"]).get("idle", True)):
@@ -42,8 +42,8 @@ class ActionModule(Action, connects=False):
             ],
         }
 
-    def _verdicts(self, task_vars: Json, clusters: Sequence[Json], results: Json) -> dict[str, Any]:
-        asked = {name: task_vars["hostvars"][name] for name in results}
+    def _verdicts(self, clusters: Sequence[Json], results: Json) -> dict[str, Any]:
+        asked = {name: self.task_vars["hostvars"][name] for name in results}
         answers = {name: found["answer"] for name, found in results.items()}
         idle, left_alone, orders = [], [], []
         for cluster in clusters:
@@ -60,7 +60,7 @@ class ActionModule(Action, connects=False):
                 left_alone.append(entry)
         return {"idle": idle, "left_alone": left_alone, "orders": orders}
 
-    def _outcome(self, __: Json, found: Json, verdicts: Json, done: Sequence[Json]) -> dict[str, Any]:
+    def _outcome(self, found: Json, verdicts: Json, done: Sequence[Json]) -> dict[str, Any]:
         idle, left_alone, errors = [], list(verdicts["left_alone"]), list(found["errors"])
         for entry, result in zip(verdicts["idle"], done, strict=True):
             if result.get("failed"):

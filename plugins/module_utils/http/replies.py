@@ -10,6 +10,8 @@ from typing import Any
 from ..base.errors import printable
 from ..base.values import as_datetime
 
+Row = Mapping[str, Any]  # One object of a cloud's reply.
+
 
 def rows(value: object) -> list[Mapping[str, Any]]:
     """A list of objects. Anything else makes the reply unreadable, never empty."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,9 +13,8 @@ from urllib.parse import quote
 from ...base.clock import Clock
 from ...base.errors import FleetError, Kind, Scope
 from ...http import paging, replies
+from ...http.replies import Row
 from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
-
-Row = Mapping[str, Any]
 
 CLOUD = "cudo"
 PAGE_SIZE = 100

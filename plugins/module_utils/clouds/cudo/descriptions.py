@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...http.replies import Row
 from ...model import marks
-from .client import Row
 
 
 def write(mark: marks.Mark, fields: Mapping[str, object]) -> str:

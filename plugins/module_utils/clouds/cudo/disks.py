@@ -12,11 +12,12 @@ from ...base.errors import FleetError, Kind, combined
 from ...base.parallel import map_keeping_errors
 from ...driver import Operation, Order, Step
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place, Unit
 from ...model.volumes import Mount, Volume
 from ...spec.request import Request
 from . import ids, tags
-from .client import CLOUD, Client, Row
+from .client import CLOUD, Client
 
 # Cudo does not say which device a disk becomes. The node takes the free one of the volume's size.
 DEVICES = ("/dev/[sv]d[a-z]",)

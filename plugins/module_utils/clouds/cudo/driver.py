@@ -13,12 +13,13 @@ from ...base.errors import FleetError, Kind, OutcomeUnknownError, Scope
 from ...base.values import Amount
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Offer, Resource, Unit
 from ...spec.request import Request
 from . import disks, firewall, ids, instances, network, offers, resources
-from .client import ALREADY_EXISTS, CLOUD, FAILED_PRECONDITION, NOT_FOUND, Client, Row, identified, listed, tolerating
+from .client import ALREADY_EXISTS, CLOUD, FAILED_PRECONDITION, NOT_FOUND, Client, identified, listed, tolerating
 from .images import Images
 
 MAX_HOST_NAME = 63

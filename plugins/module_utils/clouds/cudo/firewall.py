@@ -13,10 +13,11 @@ from ...base import values
 from ...base.errors import FleetError, Kind
 from ...driver import Order, Step
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place, Unit
 from ...spec.request import Request
 from . import descriptions, ids
-from .client import ALREADY_EXISTS, CLOUD, Client, Row, tolerating
+from .client import ALREADY_EXISTS, CLOUD, Client, tolerating
 
 EVERYBODY = "0.0.0.0/0"
 

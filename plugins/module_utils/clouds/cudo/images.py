@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...http import replies
-from .client import Client, Row, identified, listed
+from ...http.replies import Row
+from .client import Client, identified, listed
 
 # By the GPU's maker, whose driver the image brings.
 _DEFAULTS = {

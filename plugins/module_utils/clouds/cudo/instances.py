@@ -9,12 +9,13 @@ from typing import Any
 from ...base.clock import iso_time
 from ...driver import Order
 from ...http import replies
+from ...http.replies import Row
 from ...model import marks, skypilot, volumes
 from ...model.cluster import Hardware, Host, Place, State, Unit
 from ...model.gpus import parse_gpu
 from ...spec.request import Request
 from . import ids
-from .client import CLOUD, Row, dollars
+from .client import CLOUD, dollars
 
 NO_COMMITMENT = "COMMITMENT_TERM_NONE"
 VOLUMES_KEY, NETWORK_KEY = f"{marks.LABEL_PREFIX}volumes", f"{marks.LABEL_PREFIX}network"

@@ -10,10 +10,11 @@ from typing import Any
 from ...base.errors import FleetError, Kind, invalid, printable
 from ...driver import Operation, Order, Step
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place, Unit
 from ...spec import settings
 from . import ids, tags
-from .client import CLOUD, Client, Row
+from .client import CLOUD, Client
 
 IP_RANGE = "10.128.0.0/22"  # Room for the largest cluster.
 

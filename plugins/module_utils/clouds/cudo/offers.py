@@ -9,11 +9,12 @@ from typing import Any
 from ...base.errors import printable
 from ...base.parallel import call_all
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Hardware, Offer, Place
 from ...model.gpu_names import USUAL_MEMORY_GB
 from ...model.gpus import Gpu, parse_gpu
 from ...spec.request import Request
-from .client import CLOUD, Client, Row, dollars, identified, listed
+from .client import CLOUD, Client, dollars, identified, listed
 from .images import BootImage, Images
 from .sizing import Sizer
 

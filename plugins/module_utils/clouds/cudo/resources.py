@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ...driver import Operation
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place, Resource
 from . import descriptions, ids, tags
-from .client import CLOUD, Client, Row
+from .client import CLOUD, Client
 
 GROUP = "security group"
 _ORDER = (tags.DISK, tags.NETWORK, GROUP)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...base.values import Amount
 from ...http import replies
-from .client import Row
+from ...http.replies import Row
 
 MAX_VCPUS = 1024
 GIB_PER_VCPU = 4

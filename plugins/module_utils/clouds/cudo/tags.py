@@ -9,10 +9,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place
 from ...model.marks import Mark
 from . import descriptions, ids
-from .client import CLOUD, Client, Row
+from .client import CLOUD, Client
 
 DISK, NETWORK = "disk", "network"
 COLLECTIONS = {DISK: "disks", NETWORK: "networks"}

@@ -6,13 +6,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...http.replies import Row
 from ...model.cluster import Offer
 from ...spec.request import Request
 from . import images
 from .choices import Choices
 from .images import BootImage
 from .machines import Shape
-from .names import Row
 from .reservations import Reservation
 from .subnets import Subnet
 

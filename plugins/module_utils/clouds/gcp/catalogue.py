@@ -8,10 +8,11 @@ from dataclasses import replace
 from ...base.errors import FleetError, Kind, printable
 from ...base.parallel import map_or_raise
 from ...http import replies
+from ...http.replies import Row
 from ...spec.request import Request
 from .client import Compute
 from .machines import ATTACHABLE, TPU_PREFIX, Shape, series_of
-from .names import CLOUD, Row
+from .names import CLOUD
 
 _FIELDS = "guestCpus,memoryMb,accelerators,architecture,isSharedCpu,bundledLocalSsds/partitionCount,deprecated/state"
 _WITH_GPUS = r"(a[2-9]x?|g[2-9])-.*|n1-(standard|highmem)-[0-9]+"

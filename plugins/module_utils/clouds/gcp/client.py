@@ -10,10 +10,11 @@ from urllib.parse import quote
 
 from ...driver import Operation
 from ...http import paging, replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from . import api_errors
 from .api_errors import OperationError
-from .names import CLOUD, Row, last
+from .names import CLOUD, last
 from .operations import RequestIds, unreachable
 from .session import Session
 

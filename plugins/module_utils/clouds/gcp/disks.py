@@ -8,6 +8,7 @@ from functools import partial
 from ...base.errors import FleetError, Kind, invalid
 from ...driver import Operation, Order, Step
 from ...http import replies
+from ...http.replies import Row
 from ...model import marks
 from ...model.cluster import Resource
 from ...model.marks import LABEL_PREFIX
@@ -16,7 +17,7 @@ from ...spec.request import Request
 from . import disk_types
 from .basis import Basis
 from .client import Compute
-from .names import CLOUD, CLUSTER_LABEL, Row, last, node_labels, path_of, place_of
+from .names import CLOUD, CLUSTER_LABEL, last, node_labels, path_of, place_of
 from .operations import all_at_once, in_turn
 
 _VOLUME_LABEL, _AUTO_DELETE_LABEL = f"{LABEL_PREFIX}volume", f"{LABEL_PREFIX}auto-delete"

@@ -9,11 +9,12 @@ from functools import partial
 
 from ...driver import Order, Step
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place, Resource
 from . import names
 from .basis import Basis
 from .client import Compute
-from .names import CLOUD, Row, path_of
+from .names import CLOUD, path_of
 from .operations import all_at_once
 
 # Docker's bridge takes 172.17.0.0/16.

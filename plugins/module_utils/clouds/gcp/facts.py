@@ -10,13 +10,13 @@ from typing import Any
 from ...base.values import Amount
 from ...driver import Order
 from ...http import replies
+from ...http.replies import Row
 from ...model import volumes
 from ...model.cluster import Unit
 from ...model.marks import LABEL_PREFIX
 from ...model.volumes import Mount
 from ...spec.request import Request
 from .basis import Basis
-from .names import Row
 
 FACTS_KEY, VOLUMES_KEY = f"{LABEL_PREFIX}facts", f"{LABEL_PREFIX}volumes"
 DEFAULT_USER = "ubuntu"

@@ -11,12 +11,13 @@ from ...base import values
 from ...base.errors import FleetError, Kind
 from ...driver import Step
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Place, Resource
 from ...model.marks import Mark
 from ...spec.request import Request
 from . import fabric, names
 from .client import Compute
-from .names import CLOUD, Row, path_of
+from .names import CLOUD, path_of
 from .operations import all_at_once
 
 EVERYBODY = ("0.0.0.0/0",)

@@ -10,12 +10,13 @@ from ...base.errors import AbortError, FleetError, Kind
 from ...base.parallel import map_or_raise
 from ...driver import Operation, Order, Step
 from ...http import replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...model.cluster import Place, Resource
 from . import api_errors, names
 from .basis import Basis
 from .client import Compute
-from .names import CLOUD, Row
+from .names import CLOUD
 from .operations import in_turn
 from .vm_orders import VmOrder, flex_start_duration
 

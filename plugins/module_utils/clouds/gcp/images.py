@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from ...base.errors import FleetError, Kind, invalid, printable
 from ...driver import Step
 from ...http import replies
+from ...http.replies import Row
 from ...model import marks
 from ...model.cluster import Image, Place, Resource, State, Unit
 from ...model.marks import Mark
 from .client import Compute
 from .machines import Shape
-from .names import CLOUD, CLUSTER_LABEL, Row, path_of
+from .names import CLOUD, CLUSTER_LABEL, path_of
 
 _REFERENCE = re.compile(
     r"(?:(projects/[a-z][a-z0-9.:-]*)/)?(?:global/(images|machineImages)/)?((?:family/)?[a-z][-a-z0-9]{0,62})"

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from ...base.errors import FleetError, Kind
 from ...driver import Operation, Order
 from ...http import replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...model import skypilot
 from ...model.cluster import Unit
@@ -27,7 +28,7 @@ class Vms:
         self._compute, self._session = compute, compute.session
         self._starts: dict[str, Operation | None] = {}
 
-    def _rows(self, where: str) -> list[names.Row]:
+    def _rows(self, where: str) -> list[Row]:
         return self._compute.everywhere("list nodes", f"{self._compute.root}/instances", units.VM_FIELDS, where)
 
     def units(self, cluster: str | None) -> list[Unit]:

@@ -6,15 +6,13 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ...driver import Order
 from ...http import replies
+from ...http.replies import Row
 from ...model import marks
 from ...model.cluster import Place, Unit
 from ...model.marks import LABEL_PREFIX, Mark
-
-Row = Mapping[str, Any]
 
 CLOUD = "gcp"
 MAX_NAME_LENGTH = 40

@@ -10,10 +10,11 @@ from urllib.parse import quote
 from ...base.errors import FleetError, Kind
 from ...driver import Step
 from ...http import replies
+from ...http.replies import Row
 from ...spec import ssh_keys
 from ...spec.ssh_keys import PublicKey
 from .client import Compute
-from .names import CLOUD, Row
+from .names import CLOUD
 
 
 def is_projects_choice(compute: Compute) -> bool:

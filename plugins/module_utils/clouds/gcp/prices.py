@@ -12,9 +12,10 @@ from typing import Any
 from ...base.errors import FleetError
 from ...base.files import atomic_write
 from ...http import paging, replies
+from ...http.replies import Row
 from .disk_types import LOCAL_SSD_GIB
 from .machines import Shape
-from .names import CLOUD, Row, digest
+from .names import CLOUD, digest
 from .session import Session
 
 Rates = dict[str, float]  # Dollars an hour, by `region tier item`.

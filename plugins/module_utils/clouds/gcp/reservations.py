@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from ...base.errors import FleetError, Kind, invalid
 from ...http import replies
+from ...http.replies import Row
 from .client import Compute
 from .machines import Shape
-from .names import CLOUD, Row, last
+from .names import CLOUD, last
 
 _FIELDS = "status,specificReservation,specificReservationRequired,deploymentType"
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...base.errors import invalid
+from ...http.replies import Row
 from .choices import Choices
 from .client import Compute
-from .names import Row, last, path_of
+from .names import last, path_of
 
 _FIELDS = "network,ipCidrRange,purpose"
 

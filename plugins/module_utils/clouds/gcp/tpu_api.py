@@ -9,9 +9,10 @@ from urllib.parse import quote
 from ...base.errors import FleetError, Kind, Scope
 from ...driver import Operation
 from ...http import paging, replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from . import api_errors
-from .names import CLOUD, Row
+from .names import CLOUD
 from .operations import unreachable
 from .session import Session
 

@@ -10,6 +10,7 @@ from ...base.errors import AbortError, FleetError, Kind
 from ...base.parallel import map_or_raise
 from ...driver import Operation, Order
 from ...http import replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...model import skypilot
 from ...model.cluster import Resource, Unit
@@ -19,7 +20,7 @@ from . import api_errors, disks, facts, names, units
 from .basis import Basis
 from .client import Compute
 from .machines import Shape, tpu_shape
-from .names import CLOUD, Row, last, place_of
+from .names import CLOUD, last, place_of
 from .operations import in_turn
 from .tpu_api import TpuApi
 from .vm_orders import SCOPES

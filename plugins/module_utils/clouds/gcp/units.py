@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ...http import replies
+from ...http.replies import Row
 from ...model import marks, volumes
 from ...model.cluster import Host, State, Unit
 from ...model.marks import Mark
 from . import facts
 from .machines import Shape, tpu_shape
-from .names import Row, last, path_of, place_of
+from .names import last, path_of, place_of
 
 VM_FIELDS = (
     "status,statusMessage,labels,labelFingerprint,machineType,guestAccelerators,scheduling,creationTimestamp,"

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...base.parallel import map_or_raise
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from .api_errors import is_hidden
-from .client import Client, Row, at
+from .client import Client, at
 from .notes import notes_of
 
 # Up to this many VNICs, reading each takes no more requests than the join.

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from ...base.errors import printable
 from ...base.parallel import map_or_raise
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Hardware
-from .client import Client, Row, at
+from .client import Client, at
 
 LISTING_PREFIX = "ocid1.appcataloglisting."
 UBUNTU, ORACLE_LINUX = "Canonical Ubuntu", "Oracle Linux"

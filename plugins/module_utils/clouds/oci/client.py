@@ -13,6 +13,7 @@ from ...base import values
 from ...base.errors import FleetError, Kind, OutcomeUnknownError, printable
 from ...base.parallel import map_or_raise
 from ...http import paging, replies
+from ...http.replies import Row
 from ...http.transport import Headers, RefusedError, Transport
 from ...spec import settings
 from .api_errors import CLOUD, is_hidden
@@ -20,7 +21,6 @@ from .endpoints import Endpoints, region_name
 from .signing import Principal
 
 T = TypeVar("T")
-Row = Mapping[str, Any]
 
 API = "/20160918"
 PAGE_SIZE = 100

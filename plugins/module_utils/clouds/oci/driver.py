@@ -11,6 +11,7 @@ from ...base.clock import Clock
 from ...base.parallel import map_or_raise
 from ...driver import Capabilities, Driver, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...model import marks, skypilot
 from ...model.cluster import Image, Offer, Place, Resource, Unit
@@ -18,7 +19,7 @@ from ...model.volumes import DISK_TIERS
 from ...spec.request import Request
 from . import custom_images, existing, names, offers, shapes, tags
 from .api_errors import CLOUD, is_hidden
-from .client import Client, Row, at, is_gone
+from .client import Client, at, is_gone
 from .credentials import INSTANCE_PRINCIPAL, Credentials
 from .endpoints import Endpoints
 from .instance_principal import InstancePrincipal

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from ...base.errors import FleetError, Kind, Scope
 from ...driver import Operation
 from ...http import replies
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Host, State, Unit
@@ -15,7 +16,7 @@ from . import names, shapes, tags
 from .addresses import Addresses, read_addresses
 from .api_errors import CLOUD, read_api_error
 from .boot_images import login_user
-from .client import Client, Row, at, is_gone
+from .client import Client, at, is_gone
 from .notes import notes_of
 
 SSH_PORT = 22

@@ -10,10 +10,11 @@ from typing import Any
 
 from ...base.errors import FleetError, Kind
 from ...driver import Order, Step
+from ...http.replies import Row
 from ...model.cluster import Unit
 from . import boot_disk, boot_images, names, notes, tags
 from .api_errors import CLOUD
-from .client import Client, Row
+from .client import Client
 from .network import SharedNetwork, is_shared
 from .notes import Notes
 from .offers import terms_of

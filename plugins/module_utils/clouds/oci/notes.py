@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...http import replies
-from .client import Row
+from ...http.replies import Row
 
 KEY = "gpufleet"
 

@@ -9,13 +9,14 @@ from typing import Any
 from ...base.errors import FleetError, Kind, combined
 from ...base.parallel import map_keeping_errors, map_or_raise
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Hardware, Offer, Place
 from ...spec import settings
 from ...spec.request import Request
 from . import boot_disk, boot_images, rules, shapes, stock, tags
 from .api_errors import CLOUD
 from .boot_images import BootImage
-from .client import Client, Row, at, listed_option
+from .client import Client, at, listed_option
 from .prices import PriceList, read_prices
 
 

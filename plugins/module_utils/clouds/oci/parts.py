@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...driver import Operation, Step
+from ...http.replies import Row
 from ...http.transport import RefusedError
-from .client import Client, Row, is_gone
+from .client import Client, is_gone
 
 
 @dataclass

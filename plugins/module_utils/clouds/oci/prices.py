@@ -10,7 +10,7 @@ from typing import Any
 from ...base.errors import FleetError
 from ...base.parallel import map_or_raise
 from ...http import replies
-from .client import Row
+from ...http.replies import Row
 from .endpoints import Endpoints
 
 PREEMPTIBLE_SHARE = 0.5

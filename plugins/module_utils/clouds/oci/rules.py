@@ -12,8 +12,8 @@ from typing import Any
 
 from ...base.values import PortRange
 from ...http import replies
+from ...http.replies import Row
 from ...spec.request import Request
-from .client import Row
 
 MAX_RULES = 120
 PEERS, SSH, PORTS = "gpufleet: peers", "gpufleet: ssh", "gpufleet: ports"

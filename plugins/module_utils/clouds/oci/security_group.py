@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 
 from ...base.errors import FleetError, Kind
 from ...driver import Step
+from ...http.replies import Row
 from ...http.transport import RefusedError
 from ...spec.request import Request
 from . import rules
 from .api_errors import CLOUD
-from .client import Client, Row, at
+from .client import Client, at
 from .rules import Rule
 
 RULES_TO_A_CALL = 25

@@ -7,11 +7,11 @@ import re
 
 from ...base.errors import printable
 from ...http import replies
+from ...http.replies import Row
 from ...model.cluster import Hardware, Place
 from ...model.gpus import parse_gpu
 from ...spec.request import Request
 from .api_errors import CLOUD
-from .client import Row
 
 _ARM = re.compile(r"\.Standard\.A[0-9]|\.GPU\.GB[0-9]")
 # Elsewhere, on the Arm families A2 and A4 too, an OCPU is two vCPUs.

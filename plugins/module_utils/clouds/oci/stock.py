@@ -8,8 +8,9 @@ from typing import Any
 
 from ...base.errors import FleetError
 from ...http import replies
+from ...http.replies import Row
 from .api_errors import is_hidden
-from .client import Client, Row, at
+from .client import Client, at
 
 SHAPES_TO_A_REPORT = 10
 

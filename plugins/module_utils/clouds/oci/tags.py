@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from ...base.errors import printable
 from ...http import replies
+from ...http.replies import Row
 from ...model import marks
 from ...spec.request import Request
-from .client import Row
 
 MAX_TAGS = 10
 MAX_VALUE_LENGTH = 256
