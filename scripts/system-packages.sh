@@ -8,6 +8,8 @@ need() { command -v "$1" >/dev/null || missing="$missing $2"; }
 need ssh openssh-client
 need ip iproute2
 need pgrep procps
+need rclone rclone
+need git git
 need debootstrap debootstrap
 [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
 "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"

@@ -25,10 +25,10 @@ def need_full_nodes():
 
 
 @contextlib.contextmanager
-def open_shell(kind, clouds=("fluidstack", "hyperbolic")):
+def open_shell(kind, clouds=("fluidstack", "hyperbolic"), **extras):
     if kind == "full":
         need_full_nodes()
-    with sandbox.start(kind, names=clouds) as running:
+    with sandbox.start(kind, names=clouds, **extras) as running:
         for cloud in running.clouds.values():
             cloud.boot_seconds = cloud.change_seconds = 0.1
         yield Shell(running)

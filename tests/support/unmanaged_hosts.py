@@ -45,8 +45,8 @@ class UnmanagedHosts(Shell):
 
 
 @contextlib.contextmanager
-def open_unmanaged_hosts(kind):
+def open_unmanaged_hosts(kind, **extras):
     if kind == "full":
         need_full_nodes()
-    with sandbox.start(kind) as running:
+    with sandbox.start(kind, **extras) as running:
         yield UnmanagedHosts(running)

@@ -48,6 +48,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--boot-seconds", type=float, default=2, help="how long a new node stays pending (default 2)")
     run.add_argument("--real-size", action="store_true", help="serve catalogues as large as the real ones")
     run.add_argument("--new-account", action="store_true", help="no GPU quota on GCP and OCI, and no Billing API")
+    run.add_argument("--buckets", action="store_true", help="start an S3 server that the nodes can reach")
+    run.add_argument("--containers", action="store_true", help="let full nodes run Docker and Podman")
     run.add_argument(
         "--stock",
         type=_stock,
@@ -84,7 +86,8 @@ def _prepare(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    with sandbox.start(arguments.nodes, names=arguments.clouds) as running:
+    extras = {"buckets": arguments.buckets, "containers": arguments.containers}
+    with sandbox.start(arguments.nodes, names=arguments.clouds, **extras) as running:
         for cloud in running.clouds.values():
             cloud.boot_seconds = arguments.boot_seconds
             if arguments.real_size:

@@ -26,6 +26,9 @@ CREDENTIAL_PREFIXES = (
     "GCLOUD_",
     "CLOUDSDK_",
     "OCI_",
+    "AWS_",
+    "RCLONE_",
+    "GIT_TOKEN",
     "SSH_AUTH_SOCK",
     "SSH_AGENT_PID",
     "XDG_CONFIG_HOME",
@@ -63,6 +66,9 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
 
 def connect_nodes(nodes: Nodes, variables: dict[str, str]) -> None:
     jump_host = nodes.open_jump_host(Path(f"{variables['ANSIBLE_PRIVATE_KEY_FILE']}.pub").read_text().strip())
+    nodes.proxies = {name: value for name, value in variables.items() if name.lower().endswith("_proxy")}
+    # Google's libraries ask their metadata server past any proxy.
+    nodes.proxies["GCE_METADATA_HOST"] = variables["http_proxy"].removeprefix("http://")
     variables["GPUFLEET_SANDBOX_NODES"] = nodes.kind
     variables["GPUFLEET_SANDBOX_JUMP_HOST"] = f"{JUMP_USER}@{jump_host.ssh_host}:{jump_host.ssh_port}"
     if nodes.kind == "light":

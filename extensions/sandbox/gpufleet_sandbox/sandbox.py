@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import environment
+from . import environment, object_store
 from .clouds import DEFAULT_NAMES, emulator_class, start_emulator
 from .clouds.base import Emulator
 from .control import Control
@@ -29,7 +29,14 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def start(kind: str, now: Callable[[], float] = time.time, names: Sequence[str] = DEFAULT_NAMES) -> Iterator[Sandbox]:
+def start(
+    kind: str,
+    now: Callable[[], float] = time.time,
+    names: Sequence[str] = DEFAULT_NAMES,
+    *,
+    buckets: bool = False,
+    containers: bool = False,
+) -> Iterator[Sandbox]:
     if {"atlas", "fluidstack"} <= set(names):
         raise SandboxError("atlas and fluidstack are two APIs of one cloud: choose one")
     if not shutil.which("ssh-keygen"):
@@ -40,7 +47,7 @@ def start(kind: str, now: Callable[[], float] = time.time, names: Sequence[str] 
         folder = Path(tempfile.mkdtemp(prefix="gpufleet-", dir="/tmp"))
         janitor.watch("folder", folder)
         systems = {system for name in names for system in emulator_class(name).systems}
-        nodes = stack.enter_context(contextlib.closing(_nodes(kind, folder, janitor, systems)))
+        nodes = stack.enter_context(contextlib.closing(_nodes(kind, folder, janitor, systems, containers)))
         clouds: dict[str, Emulator] = {}
         for name in names:
             clouds[name] = stack.enter_context(contextlib.closing(start_emulator(name, nodes, now)))
@@ -48,16 +55,18 @@ def start(kind: str, now: Callable[[], float] = time.time, names: Sequence[str] 
         variables = environment.build(folder, clouds.values(), dead_end=control.url)
         variables["GPUFLEET_SANDBOX_URL"] = control.url
         environment.connect_nodes(nodes, variables)
+        if buckets:
+            variables |= stack.enter_context(object_store.serve(folder, nodes, variables))
         stack.callback(stack.enter_context(environment.start_agent(folder, variables)).terminate)
         yield Sandbox(folder, nodes, clouds, variables)
 
 
-def _nodes(kind: str, folder: Path, janitor: Janitor, systems: Collection[str]) -> Nodes:
+def _nodes(kind: str, folder: Path, janitor: Janitor, systems: Collection[str], containers: bool) -> Nodes:
     if kind == "records":
         return Nodes()
     if kind != "light":
         try:
-            return full.FullNodes(folder, janitor, systems)
+            return full.FullNodes(folder, janitor, systems, containers)
         except SandboxError as error:
             if kind == "full":
                 raise

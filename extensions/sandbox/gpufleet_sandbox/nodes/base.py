@@ -115,6 +115,8 @@ class Nodes:
 
     def __init__(self) -> None:
         self._serials = itertools.count(1)
+        self.shared_ports: list[int] = []  # Of the host's loopback, which nodes that boot later find on their own.
+        self.proxies: dict[str, str] = {}  # Variables for nodes on the host's network, that keep downloads off it.
 
     def create(self, spec: MachineSpec) -> Machine:
         return RecordMachine(self._serials, spec)

@@ -1,8 +1,8 @@
 #!/bin/sh
 # PID 1 of a full node, in fresh namespaces: builds the root file system and becomes systemd.
 set -eu
-image=$1 disk=$2 address=$3 name=$4 torch=$5
-shift 5 # The rest are disks, as LOOP_DEVICE:MAJOR:MINOR:PATH.
+image=$1 disk=$2 address=$3 name=$4 torch=$5 dropped=$6
+shift 6 # The rest are disks, as LOOP_DEVICE:MAJOR:MINOR:PATH.
 root=$disk/root
 
 echo namespaces-ready
@@ -29,6 +29,7 @@ mount -t tmpfs -o mode=1777 tmpfs "$root/dev/shm"
 ln -s pts/ptmx "$root/dev/ptmx"
 mkdir "$root/dev/net"
 mknod -m 666 "$root/dev/net/tun" c 10 200 || true
+mknod -m 666 "$root/dev/fuse" c 10 229 || true
 # Device files for the rented accelerators, which lead to /dev/null.
 while read -r device; do
     mkdir -p "$(dirname "$root/dev/$device")"
@@ -68,6 +69,4 @@ umount -l /.host
 rmdir /.host
 # As systemd does outside containers, so that services see mounts come and go. The host's are out of reach by now.
 mount --make-rshared /
-# The kernel is the host's, so keep the node away from its clock, modules and devices.
-exec env -i container=other /usr/bin/setpriv --bounding-set=-sys_time,-sys_module,-sys_rawio,-mknod \
-    /lib/systemd/systemd </dev/null >/dev/null 2>&1
+exec env -i container=other /usr/bin/setpriv --bounding-set="$dropped" /lib/systemd/systemd </dev/null >/dev/null 2>&1

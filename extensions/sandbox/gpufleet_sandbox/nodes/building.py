@@ -48,12 +48,16 @@ def has_micromamba() -> bool:
     return bool(shutil.which("micromamba"))
 
 
+def conda_environment(prefix: Path, *arguments: str) -> None:
+    options = ("--yes", "--always-copy", "--override-channels", "--channel=conda-forge", f"--prefix={prefix}")
+    run("micromamba", "create", *options, *arguments)
+
+
 def python(version: str) -> Path:
     """A Python from conda-forge, without pip, that runs from any folder."""
 
     def build(draft: Path) -> None:
-        options = ("--yes", "--always-copy", "--override-channels", "--channel=conda-forge", f"--prefix={draft}")
-        run("micromamba", "create", *options, f"python={version}")
+        conda_environment(draft, f"python={version}")
         for unwanted in (f"lib/python{version}/site-packages", "include", "share", "conda-meta"):
             shutil.rmtree(draft / unwanted)
         (draft / f"lib/python{version}/site-packages").mkdir()

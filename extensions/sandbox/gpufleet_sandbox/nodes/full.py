@@ -19,10 +19,13 @@ from . import first_boot, image
 from .base import ASYNC_FOLDER, JUMP_USER, SSH_PORT, UBUNTU, Machine, MachineSpec, Nodes, SandboxError
 from .disks import Disks
 from .endpoints import SshEndpoint, SshEndpoints
+from .host_ports import HostPorts
 from .network import Network, address_of
 
 BOOT = Path(__file__).with_name("boot.sh")
 UNSHARE = ["unshare", "--mount", "--net", "--pid", "--uts", "--ipc", "--cgroup", "--fork", "--kill-child"]
+# The kernel is the host's, so a node is kept away from its clock, modules and devices.
+DROPPED_CAPABILITIES = ("sys_time", "sys_module", "sys_rawio", "mknod")
 SYSTEMD_HALT = 3  # Added to SIGRTMIN.
 
 
@@ -85,7 +88,9 @@ class FullMachine(Machine):
         self._cgroup.mkdir()
         in_cgroup = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(self._cgroup)]
         boot = ["sh", str(BOOT), str(self._image), str(self._disk), f"{self.address}/16", self._hostname]
-        boot += [str(image.torch_location()), *(attachment.boot_argument for attachment in self._attachments)]
+        dropped = [name for name in DROPPED_CAPABILITIES if not (name == "mknod" and self._nodes.runs_containers)]
+        boot += [str(image.torch_location()), ",".join(f"-{name}" for name in dropped)]
+        boot += [attachment.boot_argument for attachment in self._attachments]
         process = self._process = subprocess.Popen(
             [*in_cgroup, *UNSHARE, *boot],
             stdin=subprocess.PIPE,
@@ -99,6 +104,7 @@ class FullMachine(Machine):
             if not process.stdout.readline():
                 raise SandboxError("a node's namespaces could not be made")
             self._nodes.network.plug(self._serial, process.pid)
+            self._nodes.host_ports.open_in(process.pid, self._nodes.shared_ports)
             process.stdin.write(b"plugged\n")
 
     def await_ssh_banner(self) -> bool:
@@ -136,14 +142,16 @@ class FullMachine(Machine):
         if self._process:
             self._process.wait()
             self._nodes.network.unplug(self._process.pid)
+            self._nodes.host_ports.close_in(self._process.pid)
             self._process = None
 
 
 class FullNodes(Nodes):
     kind = "full"
 
-    def __init__(self, folder: Path, janitor: Janitor, systems: Collection[str]) -> None:
+    def __init__(self, folder: Path, janitor: Janitor, systems: Collection[str], runs_containers: bool) -> None:
         super().__init__()
+        self.runs_containers = runs_containers
         if reason := obstacle():
             raise SandboxError(f"full nodes cannot run here: {reason}")
         if lacking := set(systems) - set(image.buildable()):
@@ -154,6 +162,7 @@ class FullNodes(Nodes):
         janitor.watch("cgroup", self.cgroup)
         self.cgroup.mkdir()
         self.network = Network()
+        self.host_ports = HostPorts()
         self.endpoints = SshEndpoints(folder)
         self.disks = Disks(folder / "disks")
         self._jump_host = FullMachine(self, 0, MachineSpec(JUMP_USER, (), "", 0, private_network=True))
@@ -183,4 +192,5 @@ class FullNodes(Nodes):
     def close(self) -> None:
         for machine in self._machines:
             machine.destroy()
+        self.host_ports.close()
         self.network.close()

@@ -143,6 +143,7 @@ class LightMachine(Machine):
                 "LANG": os.environ.get("LANG", "C.UTF-8"),
                 "SANDBOX_GPU_LIST": str(self._folder / "gpus"),
                 MARKER_VARIABLE: str(self._folder),
+                **self._nodes.proxies,
             },
         )
         feeding = asyncio.ensure_future(_feed(session.stdin, process.stdin))

@@ -8,6 +8,7 @@ import ctypes
 import os
 import socket
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from .base import SSH_PORT, SandboxError
@@ -60,27 +61,18 @@ class Network:
 
     def relay_ssh(self, listener: socket.socket, address: str) -> None:
         """Have a socket of the host lead to port 22 of `address`."""
-
-        async def relay(client_reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
-            with contextlib.closing(client), contextlib.suppress(OSError, asyncio.CancelledError):
-                node_reader, node = await asyncio.open_connection(address, SSH_PORT)
-                await asyncio.gather(_forward(client_reader, node), _forward(node_reader, client))
-
-        self._relays[listener] = self._loop.run(asyncio.start_server(relay, sock=listener))
+        self._relays[listener] = self._loop.run(asyncio.start_server(partial(relay, address, SSH_PORT), sock=listener))
 
     def end_relay(self, listener: socket.socket) -> None:
-        self._loop.run(_close(self._relays.pop(listener)))
+        self._loop.run(close_servers(self._relays.pop(listener)))
 
     def close(self) -> None:
-        self._loop.run(_close(*self._relays.values()))
+        self._loop.run(close_servers(*self._relays.values()))
         self._loop.close()
         self._holder.communicate()
 
     async def _enter_namespace(self) -> None:
-        # setns moves the calling thread alone: from here on the loop's new sockets are on the bridge.
-        with Path(f"/proc/{self._holder.pid}/ns/net").open() as namespace:
-            if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
-                raise SandboxError(f"setns failed: {os.strerror(ctypes.get_errno())}")
+        enter_namespace(self._holder.pid)  # From here on the loop's new sockets are on the bridge.
 
     def _ip(self, *commands: str) -> None:
         ip = ["nsenter", f"--target={self._holder.pid}", "--net", "ip", "-batch", "-"]
@@ -89,9 +81,22 @@ class Network:
             raise SandboxError(f"the nodes' network could not be set up: {done.stderr.strip()}")
 
 
-async def _close(*relays: asyncio.Server) -> None:
-    for relay in relays:
-        relay.close()
+def enter_namespace(pid: int) -> None:
+    """Moves the calling thread alone into the network namespace of that process."""
+    with Path(f"/proc/{pid}/ns/net").open() as namespace:
+        if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
+            raise SandboxError(f"setns failed: {os.strerror(ctypes.get_errno())}")
+
+
+async def relay(address: str, port: int, client_reader: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
+    with contextlib.closing(client), contextlib.suppress(OSError, asyncio.CancelledError):
+        server_reader, server = await asyncio.open_connection(address, port)
+        await asyncio.gather(_forward(client_reader, server), _forward(server_reader, client))
+
+
+async def close_servers(*relays: asyncio.Server) -> None:
+    for server in relays:
+        server.close()
 
 
 async def _forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

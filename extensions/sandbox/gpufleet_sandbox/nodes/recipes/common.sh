@@ -16,7 +16,7 @@ keep_for_later() {
     mkdir -p /srv/debs/partial
     apt-get install --yes --download-only --no-install-recommends -o Dir::Cache::Archives=/srv/debs \
         munge slurmctld slurmd slurm-client wireguard-go wireguard-tools mdadm nfs-common xfsprogs \
-        rsync curl iputils-ping "$@"
+        rsync curl iputils-ping rclone fuse3 sshfs podman "$@"
     (cd /srv/debs && rm -rf partial lock && apt-ftparchive packages . >Packages)
     echo 'deb [trusted=yes] file:/srv/debs ./' >/etc/apt/sources.list
     rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
@@ -31,6 +31,18 @@ mkdir -p /etc/uv /srv/torch
 printf '[global]\nno-index = true\nfind-links = /srv/wheels\n' >/etc/pip.conf
 printf 'no-index = true\nfind-links = ["/srv/wheels"]\npython-downloads-json-url = "/srv/pythons/index.json"\n' \
     >/etc/uv/uv.toml
+
+# Containers cannot have an overlay on an overlay, a bridge without /proc/sys, or limits without cgroup controllers.
+# The jump host is the place for a registry.
+mkdir -p /etc/docker /etc/containers/registries.conf.d
+cat >/etc/docker/daemon.json <<'END'
+{"storage-driver": "vfs", "bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false,
+ "insecure-registries": ["10.77.0.0/16"]}
+END
+printf '[storage]\ndriver = "vfs"\nrunroot = "/run/containers"\ngraphroot = "/var/lib/containers/storage"\n' \
+    >/etc/containers/storage.conf
+printf '[containers]\ncgroups = "disabled"\n[engine]\ncgroup_manager = "cgroupfs"\n' >/etc/containers/containers.conf
+printf '[[registry]]\nlocation = "10.77.1.1:5000"\ninsecure = true\n' >/etc/containers/registries.conf.d/jump-host.conf
 
 echo 'AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/cloud-keys/%u' >/etc/ssh/sshd_config.d/cloud-keys.conf
 rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id

@@ -43,13 +43,15 @@ from_debian() { echo "DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin $hi
 repository() { printf '[%s]\\nname=%s\\nbaseurl=file:///srv/rpms/%s\\ngpgcheck=0\\nenabled=%s\\n' "$1" "$1" "$1" "$2"; }
 
 package ol9_baseos_latest bash true "Provides: /bin/sh"
-for name in munge mdadm xfsprogs rsync curl; do package ol9_baseos_latest $name "$(from_debian $name)"; done
+for name in munge mdadm xfsprogs rsync curl podman fuse3; do package ol9_baseos_latest $name "$(from_debian $name)"; done
 package ol9_baseos_latest nfs-utils "$(from_debian nfs-common)"
 package ol9_baseos_latest wireguard-tools "$(from_debian wireguard-tools wireguard-go)"
 package ol9_baseos_latest python3-pip "/usr/bin/python3 -m ensurepip"
 package ol9_baseos_latest oracle-epel-release-el9 \
     "printf '$(repository ol9_developer_EPEL 0)' >/etc/yum.repos.d/oracle-epel-ol9.repo"
 package ol9_codeready_builder libaec true
+package ol9_developer_EPEL rclone "$(from_debian rclone)"
+package ol9_developer_EPEL fuse-sshfs "$(from_debian sshfs)"
 package ol9_developer_EPEL slurm "$(from_debian slurm-client)" "Requires: munge libaec"
 package ol9_developer_EPEL slurm-slurmd "$(from_debian slurmd)" "Requires: slurm"
 package ol9_developer_EPEL slurm-slurmctld "$(from_debian slurmctld)" "Requires: slurm"

@@ -19,7 +19,6 @@ END
 
 # Ubuntu upgrades itself daily, and since 24.04 it then restarts services without asking.
 printf 'APT::Periodic::%s "1";\n' Update-Package-Lists Unattended-Upgrade >/etc/apt/apt.conf.d/20auto-upgrades
-echo 'Unattended-Upgrade::Origins-Pattern { "origin=*"; "site="; };' >/etc/apt/apt.conf.d/51sandbox-origins
 echo "\$nrconf{restart} = 'a';" >/etc/needrestart/conf.d/automatic.conf
 
 # Docker starts when it is first used.
@@ -35,5 +34,5 @@ printf '[Unit]\nConditionPathExists=/etc/iptables/rules.v4\n' \
 systemctl enable netfilter-persistent.service
 
 add_login_user ubuntu
-keep_for_later firewalld nftables python3-pip python3-venv
+keep_for_later firewalld nftables python3-pip python3-venv docker-registry nfs-kernel-server
 rm /usr/sbin/policy-rc.d
