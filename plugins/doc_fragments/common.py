@@ -63,6 +63,7 @@ options:
     description:
       - GPUs of each node, such as V(H100:8), V(8xH100), V(h100) (one), V(A100-80GB:4) or V(H100-SXM:8).
       - A mapping of model to count works too, and a list gives alternatives.
+      - V(80GB+) and V(nvidia:24GB:2) ask for any model with that much memory.
       - V(H100) matches every form and size of that model. A TPU slice is named like V(tpu-v5litepod-16).
       - With no hardware named at all, a launch takes the cheapest x86 node with 2 vCPUs, 8 GiB and no GPU.
     type: raw
@@ -70,7 +71,7 @@ options:
     description: vCPUs of each node, as V(32) or, for at least that many, V(32+).
     type: raw
   memory:
-    description: Memory of each node, as V(64) or V(64+), in GiB unless a unit is given.
+    description: Memory of each node, as V(64) or V(64+) GiB, with a unit, or as V(4x) for at least 4 GiB a vCPU.
     type: raw
   instance_type:
     description: An instance type, as M(gpufleet.cloud.offer_info) shows it.
@@ -97,7 +98,7 @@ options:
     description: Size of the boot disk, in GiB unless a unit is given.
     type: raw
   disk_tier:
-    description: Speed of the boot disk, V(low), V(medium), V(high), V(ultra) or V(best).
+    description: Speed of the boot disk, V(low), V(medium), V(high), V(ultra), or V(best) for each cloud's best.
     type: str
   network_tier:
     description: V(standard), or V(best) for the cloud's fast fabric between nodes.
@@ -153,6 +154,21 @@ options:
     description: Let a lower O(count) remove the highest ranks.
     type: bool
     default: false
+  allow_larger:
+    description:
+      - Accept an existing cluster that has more GPUs of the model, vCPUs, memory or boot disk than were asked for.
+      - The C(run) playbook sets it for a task file.
+    type: bool
+    default: false
+  keep_ports:
+    description:
+      - Open O(ports) beside those that are open, and close none. The C(run) playbook sets it for a task file's ports.
+    type: bool
+    default: false
+  preferred_disk_size:
+    description:
+      - Size of a new cluster's boot disks if O(disk_size) is left out. Unlike that, it rules no cloud out.
+    type: raw
   replace:
     description: Ids of nodes to rebuild in their ranks, with blank disks. An id that is gone does nothing.
     type: list

@@ -188,7 +188,7 @@ class Driver(ABC):
 
     def inherit(self, request: Request, model: Unit) -> Request:
         """The request for more nodes like `model`: what it leaves out is copied. The reconciler copies the hardware."""
-        ports = model.open_ports or None if request.ports is None else request.ports
+        ports = request.ports_beside(model.open_ports) or request.ports
         return replace(request, image=request.image or model.image, ports=ports)
 
     def mismatch(self, request: Request, unit: Unit) -> str | None:

@@ -6,13 +6,13 @@ credential type's injectors.
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import yaml
 from ansible.utils.display import Display
 
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
+from ...module_utils.base.text_files import read_text
 from ...plugin_utils.action import Action
 from ...plugin_utils.awx.choices import Choices
 from ...plugin_utils.awx.plan import Step, plan
@@ -66,7 +66,7 @@ class ActionModule(Action):
 
 def _read_plan(path: str, choices: Choices) -> list[Step]:
     try:
-        return plan(yaml.safe_load(Path(path).expanduser().read_text(encoding="utf-8")), choices)
+        return plan(yaml.safe_load(read_text(path)), choices)
     except (OSError, UnicodeError, yaml.YAMLError) as error:
         raise invalid(f"awx_objects cannot be read: {printable(error)}") from None
     except (KeyError, TypeError, AttributeError) as error:

@@ -1,4 +1,4 @@
-"""Writing a file so that no reader sees half of it."""
+"""Our own files: where they lie, and writing one so that no reader sees half of it."""
 
 from __future__ import annotations
 
@@ -23,3 +23,8 @@ def atomic_write(path: Path, mode: int = 0o600, *, durable: bool = False) -> Ite
             os.replace(draft.name, path)
         finally:
             Path(draft.name).unlink(missing_ok=True)
+
+
+def state_folder() -> Path:
+    """What the controller remembers between runs."""
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "gpufleet")

@@ -41,9 +41,13 @@ class Amount:
 
     value: float
     or_more: bool
+    per_cpu: bool = False  # `4x`: at least that much for each vCPU.
 
     def __str__(self) -> str:
-        return f"{self.value:g}{'+' * self.or_more}"
+        return f"{self.value:g}{'x' if self.per_cpu else '+' * self.or_more}"
+
+    def with_cpus(self, cpus: float | None) -> Amount:
+        return Amount(self.value * (cpus or math.inf), or_more=True) if self.per_cpu else self
 
     def matches(self, actual: float) -> bool:
         return math.isclose(actual, self.value) or (self.or_more and actual > self.value)
@@ -107,6 +111,11 @@ def size(option: str, value: object) -> Amount:
     if not match or float(match[1]) <= 0:
         raise invalid(f"{option}: '{printable(value)}' is not a size", "Write 64 (GiB), 64+, 512MB or 2TB.")
     return Amount(float(match[1]) * _GIB[match[2] or ""], bool(match[3]))
+
+
+def memory(value: object) -> Amount:
+    ratio = re.fullmatch(rf"({_NUMBER})\s*x", str(value).strip().lower())
+    return Amount(float(ratio[1]), or_more=True, per_cpu=True) if ratio else size("memory", value)
 
 
 def duration(option: str, value: object) -> float:

@@ -32,6 +32,9 @@ USUAL_MEMORY_GB = {
     "T4": 16,
 }
 
+# The models that are not NVIDIA's.
+OTHER_MAKERS = {"amd": r"MI[0-9]|RADEON", "intel": r"GAUDI|INTEL", "google": r"TPU"}
+
 # Other names of a model, without hyphens or a leading RTX.
 MODEL_ALIASES = {"6000PRO": "RTX-PRO-6000", "A6000ADA": "RTX-6000-ADA"}
 

@@ -8,12 +8,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..base.errors import FleetError, invalid, printable
-from .gpu_names import FILLER_WORDS, FORMS, MODEL_ALIASES, SPELLINGS, USUAL_MEMORY_GB
+from .gpu_names import FILLER_WORDS, FORMS, MODEL_ALIASES, OTHER_MAKERS, SPELLINGS, USUAL_MEMORY_GB
 
 MAX_ALTERNATIVES = 64
 _OCI_SHAPE = re.compile(r"(?:bm|vm)\.(?P<gpu>gpu.+)\.(?P<count>[0-9]{1,2})", re.IGNORECASE)
 _NAME = r"(?P<name>[a-z0-9][a-z0-9 _.()-]{0,99}?)"
 _COUNT = r"(?P<count>[0-9]{1,4}(?:\.[0-9]+)?)"
+_BY_MEMORY = re.compile(
+    rf"(?:(?P<maker>nvidia|{'|'.join(OTHER_MAKERS)}):)?(?P<gb>[1-9][0-9]{{0,3}})gb(?P<more>\+?)(?::{_COUNT})?"
+)
 _WAYS_TO_ASK = [
     re.compile(form, re.IGNORECASE | re.ASCII)
     for form in (rf"{_NAME}\s*:\s*{_COUNT}", rf"{_COUNT}\s*x\s*{_NAME}", _NAME)
@@ -49,6 +52,22 @@ class Accelerator:
             and self.gpu.memory_gb in (None, gpu.memory_gb or USUAL_MEMORY_GB.get(gpu.model))
             and self.gpu.form in (None, gpu.form)
         )
+
+
+@dataclass(frozen=True)
+class ByMemory(Accelerator):
+    """`80GB+` or `nvidia:24GB:2`: any model with that much memory. Its `gpu` has no model."""
+
+    or_more: bool
+    maker: str | None
+
+    def __str__(self) -> str:
+        return f"{f'{self.maker}:' if self.maker else ''}{self.gpu}{'+' * self.or_more}:{self.count:g}"
+
+    def is_model_of(self, gpu: Gpu) -> bool:
+        actual, wanted = gpu.memory_gb or USUAL_MEMORY_GB.get(gpu.model, 0), self.gpu.memory_gb or 0
+        maker = next((name for name, models in OTHER_MAKERS.items() if re.match(models, gpu.model)), "nvidia")
+        return self.maker in (None, maker) and (actual >= wanted if self.or_more else actual == wanted)
 
 
 def model_key(model: str) -> str:
@@ -97,6 +116,8 @@ def _settings(entry: object) -> list[str]:
 
 
 def _parse_one(requirement: str) -> Accelerator:
+    if (sized := _BY_MEMORY.fullmatch(requirement.lower().replace(" ", ""))) and float(sized["count"] or 1):
+        return ByMemory(Gpu("", int(sized["gb"])), float(sized["count"] or 1), bool(sized["more"]), sized["maker"])
     for way in _WAYS_TO_ASK:
         if match := way.fullmatch(requirement.strip()):
             shape = _OCI_SHAPE.fullmatch(match["name"])
@@ -110,5 +131,5 @@ def _parse_one(requirement: str) -> Accelerator:
 def _not_an_accelerator(value: object) -> FleetError:
     return invalid(
         f"accelerators: '{printable(value)}' is not a model with a count above 0",
-        "Write it like H100:8, 8xH100 or A100-80GB:1.",
+        "Write it like H100:8, 8xH100, A100-80GB:1 or 80GB+:2.",
     )

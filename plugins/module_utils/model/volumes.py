@@ -73,7 +73,7 @@ def _parse_one(entry: Mapping[str, Any]) -> Volume:
     option = f"volume {name}"
     volume = Volume(
         name,
-        _path(option, given.get("path", "")),
+        mount_path(option, given.get("path", "")),
         math.ceil(values.size(f"{option}: size", given["size"]).value) if "size" in given else None,
         values.choice(f"{option}: tier", given["tier"], DISK_TIERS) if "tier" in given else None,
         values.choice(f"{option}: type", given.get("type", "network"), ("network", "instance")),
@@ -85,7 +85,7 @@ def _parse_one(entry: Mapping[str, Any]) -> Volume:
     return volume
 
 
-def _path(option: str, value: object) -> str:
+def mount_path(option: str, value: object) -> str:
     path = str(value).strip().rstrip("/")
     if not _PATH.fullmatch(path):
         raise invalid(f"{option}: '{printable(value)}' is not an absolute path without spaces", "Write it like /data.")

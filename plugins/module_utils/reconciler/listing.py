@@ -53,7 +53,8 @@ def describe(drivers: Sequence[Driver], name: str | None, *, include_skypilot: b
 def list_offers(drivers: Sequence[Driver], request: Request, limit: int = 0) -> Json:
     choice = offer_selection.choose(drivers, request)
     offers = []
-    for candidate in choice.candidates[: limit or None]:
+    # What a launch would pass over comes last, so that the first offer is the one that it takes.
+    for candidate in sorted(choice.candidates, key=lambda one: one.is_passed_over)[: limit or None]:
         price = candidate.offer.hourly_cost
         total = None if price is None else round(price * candidate.count, 4)
         offers.append(view.offer(candidate.offer) | {"count": candidate.count, "cluster_hourly_cost": total})

@@ -118,7 +118,8 @@ def _variant_for(request: Request, units: list[Unit]) -> Request:
         is_elsewhere = variant.places and not any(place.contains(units[0].place) for place in variant.places)
         return any(unit.hardware and variant.hardware_mismatch(unit.hardware) for unit in units), bool(is_elsewhere)
 
-    return min(request.variants, key=misfit)
+    hardware = next((unit.hardware for unit in units if unit.hardware), None)
+    return min((variant.fitted_to(hardware) if hardware else variant for variant in request.variants), key=misfit)
 
 
 def _await_queued_orders(run: Run, drivers: Sequence[Driver]) -> None:
@@ -145,7 +146,8 @@ def _with_keys(request: Request) -> Request:
 
 
 def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
-    request = _with_keys(run.request)
+    # Rules that an earlier cluster of this name left behind are not this one's to keep.
+    request = replace(_with_keys(run.request), keep_ports=False)
     choice = offer_selection.choose(drivers, request)
     run.near_misses, run.ruled_out = choice.near_misses, choice.ruled_out
     _await_queued_orders(run, drivers)
@@ -274,9 +276,10 @@ def _order_more(waiter: Waiter, plan: Plan, units: list[Unit]) -> Order:
 def _advise(run: Run, driver: Driver) -> None:
     request, can, units = run.request, driver.capabilities, live(run.last_seen[driver.name])
     limits_sources = request.allowed_cidrs is not None or request.ssh_cidrs is not None
+    opened = units[0].open_ports if units else ()
     if can.ports is Ports.NONE and (run.attempts or limits_sources or request.ports is not None):
         run.warn(f"{driver.name} has no firewall: every port is open until the node role installs one on each node.")
-    elif can.ports is Ports.LAUNCH_ONLY and (limits_sources or request.ports not in (None, units[0].open_ports)):
+    elif can.ports is Ports.LAUNCH_ONLY and (limits_sources or request.ports_beside(opened) != opened):
         run.warn(f"{driver.name} cannot limit who connects, or close a port: the node role enforces that on each node.")
     if cluster_expiry(units) and not all(unit.self_destructs for unit in units) and run.actions:
         run.warn(

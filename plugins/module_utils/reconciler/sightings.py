@@ -7,16 +7,16 @@ hold one is never passed over.
 from __future__ import annotations
 
 import contextlib
-import os
 from pathlib import Path
 
 from ..base.errors import FleetError
+from ..base.files import state_folder
 from ..driver import Driver
 from ..model.cluster import Unit
 
 
 def _folder(cloud: str) -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "gpufleet/seen", cloud)
+    return state_folder() / "seen" / cloud
 
 
 def _seen(cloud: str, cluster: str | None) -> set[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -34,6 +35,8 @@ class Request:
     state: str = "present"
     count: int | None = None
     allow_shrink: bool = False
+    allow_larger: bool = False
+    keep_ports: bool = False
     workers_only: bool = False
     only_launch: str | None = None
     only_expired: bool = False
@@ -49,6 +52,7 @@ class Request:
     check_python: bool = False
     image: str | None = None
     disk_size: values.Amount | None = None
+    preferred_disk_size: int | None = None
     disk_tier: str | None = None
     network_tier: str | None = None
     volumes: tuple[Volume, ...] = ()
@@ -73,6 +77,25 @@ class Request:
     def variants(self) -> list[Request]:
         return [replace(self, alternatives=(), **fields) for fields in self.alternatives] or [self]
 
+    @property
+    def exact_disk_tier(self) -> str | None:
+        """`best` is whatever a cloud has, and so rules none out."""
+        return None if self.disk_tier == "best" else self.disk_tier
+
+    def ports_beside(self, already_open: Iterable[values.PortRange]) -> tuple[values.PortRange, ...]:
+        """The ports that are to be open."""
+        kept = already_open if self.ports is None or self.keep_ports else ()
+        return values.ports([*map(str, kept), *map(str, self.ports or ())])
+
+    def fitted_to(self, hardware: Hardware) -> Request:
+        """With allow_larger, the request as nodes of that size would have answered it."""
+        if not self.allow_larger:
+            return self
+        accelerators = (replace(one, count=max(one.count, hardware.gpu_count)) for one in self.accelerators)
+        amounts = {name: getattr(self, name) for name in ("cpus", "memory", "disk_size")}
+        at_least = {name: amount and replace(amount, or_more=True) for name, amount in amounts.items()}
+        return replace(self, accelerators=tuple(accelerators), disk_tier=self.exact_disk_tier, **at_least)
+
     def hardware_mismatch(self, hardware: Hardware) -> str | None:
         """The first option that this hardware does not satisfy."""
         if self.instance_type and self.instance_type.lower() != hardware.instance_type.lower():
@@ -80,7 +103,7 @@ class Request:
         if self.accelerators and not any(one.matches(hardware.gpu, hardware.gpu_count) for one in self.accelerators):
             return f"accelerators {' or '.join(map(str, self.accelerators))}"
         for option, wanted, actual in (("cpus", self.cpus, hardware.cpus), ("memory", self.memory, hardware.memory)):
-            if wanted and (actual is None or not wanted.matches(actual)):
+            if wanted and (actual is None or not wanted.with_cpus(hardware.cpus).matches(actual)):
                 return f"{option} {wanted}"
         if self.spot not in (None, hardware.spot):
             return f"spot {str(self.spot).lower()}"
@@ -133,6 +156,9 @@ def parse_spec(params: Mapping[str, Any], now: float) -> Request:
         "expires_at": lambda value: marks.storable_expiry(values.future_moment("expires_at", value, now)),
         "ssh_public_keys": ssh_keys.load,
         "owner": values.text,
+        "allow_larger": bool,
+        "keep_ports": bool,
+        "preferred_disk_size": lambda value: math.ceil(values.size("preferred_disk_size", value).value),
         "stoppable": bool,
         "check_python": bool,
         "alternatives": _alternatives,
@@ -162,7 +188,7 @@ def _variable_parsers() -> dict[str, Callable[[Any], Any]]:
     return {
         "accelerators": gpus.parse_accelerators,
         "cpus": values.cpus,
-        "memory": partial(values.size, "memory"),
+        "memory": values.memory,
         "instance_type": values.text,
         "spot": partial(values.boolean, "spot"),
         "image": _image,

@@ -8,12 +8,12 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..base import values
 from ..base.errors import FleetError, Kind, invalid, printable
+from ..base.text_files import read_text
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,12 @@ def find_in_file(path: str, json_field: str | None = None) -> Found | None:
 def from_file(path: str, json_field: str | None = None) -> str | None:
     """The text of a credential file, or one field of it. A file that exists but cannot be read is an error."""
     try:
-        content = Path(os.path.expanduser(path)).read_text(encoding="utf-8-sig")
+        content = read_text(path)
         return values.text(json.loads(content).get(json_field) if json_field and content.strip() else content)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except FleetError as error:
+        raise FleetError(Kind.AUTH, error.problem, error.next_step) from None
     except (OSError, ValueError, AttributeError):
         form = f'JSON with a field "{json_field}"' if json_field else "UTF-8 text"
         raise FleetError(Kind.AUTH, f"{path} cannot be read as {form}", "Repair or remove the file.") from None

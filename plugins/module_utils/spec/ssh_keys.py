@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base.errors import FleetError, invalid, printable
+from ..base.text_files import read_text
 
 USUAL_FILES = ("~/.ssh/id_ed25519.pub", "~/.ssh/id_ecdsa.pub", "~/.ssh/id_rsa.pub")
 _KEY_LINE = re.compile(r"((?:ssh|ecdsa|sk)-[a-z0-9@.-]+)\s+([A-Za-z0-9+/]+=*)(?:\s.*)?")
 # The last two are the first bytes of OpenSSH's and of DER private keys, for a key pasted without its header.
 _PRIVATE = re.compile(r"PRIVATE KEY|PuTTY-User-Key-File|b3BlbnNzaC1rZXktdjE|^\s*MI[GHI][A-Za-z0-9+/]{40}")
-_MAX_FILE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def find_default() -> PublicKey:
     for path in USUAL_FILES:
         if os.path.isfile(os.path.expanduser(path)):
             return _read_file(path)[0]
-    for line in _agent_lines():
+    for line in agent_lines():
         if (key := parse_line(line)) and "-cert-" not in key.kind:
             return key
     raise invalid(
@@ -93,11 +93,11 @@ def find_default() -> PublicKey:
 def with_private_half() -> set[PublicKey]:
     """The keys with which this machine can log in, as far as the agent and ~/.ssh tell."""
     pairs = [path for path in Path(os.path.expanduser("~/.ssh")).glob("*.pub") if path.with_suffix("").is_file()]
-    lines = [*_agent_lines(), *(path.read_text(errors="replace") for path in pairs if os.access(path, os.R_OK))]
+    lines = [*agent_lines(), *(path.read_text(errors="replace") for path in pairs if os.access(path, os.R_OK))]
     return set(filter(None, map(parse_line, lines)))
 
 
-def _agent_lines() -> list[str]:
+def agent_lines() -> list[str]:
     try:
         return subprocess.run(
             ["ssh-add", "-L"], capture_output=True, text=True, timeout=10, check=False
@@ -108,8 +108,7 @@ def _agent_lines() -> list[str]:
 
 def _read_file(path: str) -> list[PublicKey]:
     try:
-        with Path(os.path.expanduser(path)).open("rb") as file:
-            raw = file.read(_MAX_FILE_BYTES)
+        content = read_text(path, errors="replace")  # A key's comment may be in any code page.
     except (OSError, ValueError):
         # Text that is no path may be a secret pasted by mistake.
         shown = f"'{printable(path)}'" if re.search(r"^[~/.]|\.pub$", path) else "an entry"
@@ -117,7 +116,6 @@ def _read_file(path: str) -> list[PublicKey]:
             f"ssh_public_keys: {shown} is neither a public key nor a readable file",
             "Give a line like 'ssh-ed25519 AAAA...', or the path of a .pub file.",
         ) from None
-    content = raw.decode("utf-8-sig", errors="replace")
     if "\0" in content:
         raise invalid(f"ssh_public_keys: {printable(path)} is not UTF-8 text", "Save the file as UTF-8, not UTF-16.")
     if holds_private_key(content):

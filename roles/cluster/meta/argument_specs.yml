@@ -51,6 +51,15 @@ argument_specs:
       cluster_allow_shrink:
         description: Let a lower O(cluster_count) remove the highest ranks.
         type: raw
+      cluster_allow_larger:
+        description: Accept an existing cluster that has more GPUs, vCPUs, memory or boot disk than were asked for.
+        type: raw
+      cluster_keep_ports:
+        description: Open O(cluster_ports) beside those that are open, and close none.
+        type: raw
+      cluster_preferred_disk_size:
+        description: Size of a new cluster's boot disks, on the clouds that let us choose.
+        type: raw
       cluster_replace:
         description: Ids of nodes to rebuild in their ranks, with blank disks.
         type: raw

@@ -27,11 +27,12 @@ def steps(
         raise FleetError(Kind.CONFLICT, problem, "Delete that group; the next run makes it anew.", cloud=CLOUD)
     given = {field.name: value for field in fields(Policy) if (value := getattr(request, field.name)) is not None}
     # A new cluster may find the group of an expired one, whose open ports it must not get.
-    is_remembered = group and not is_new and len(given) < len(fields(Policy))
+    is_remembered = group and not is_new and (request.keep_ports or len(given) < len(fields(Policy)))
     present = set(map(Rule.read, replies.as_dicts((group or {}).get("rules"))))
     remembered = Policy.read(stored, present)
     if not (base := remembered if is_remembered else Policy()):
         raise forgotten()
+    given["ports"] = request.ports_beside(base.ports)
     policy, mark = replace(base, **given), mark or replace(order.mark(0) if order else units[0].mark, rank=0)
     description, rules = policy.group(mark, _addresses(units) if len(units) > 1 else ())
     body = {

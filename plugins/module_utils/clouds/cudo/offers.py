@@ -78,7 +78,7 @@ def _gpu_counts(row: Row, gpu: Gpu, request: Request) -> list[int]:
 def _disk_size(request: Request, image: BootImage | None) -> int:
     least = image.size if image else 0
     if request.disk_size is None:
-        return max(USUAL_DISK_GIB, least)
+        return max(request.preferred_disk_size or USUAL_DISK_GIB, least)
     return max(math.ceil(request.disk_size.value), least if request.disk_size.or_more else 0)
 
 

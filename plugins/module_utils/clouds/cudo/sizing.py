@@ -33,11 +33,11 @@ class Sizer:
         most_memory = self._number("maxMemoryGibFree") if in_stock else math.inf
         # Loading a model takes as much memory as the GPUs have.
         usual = max(SMALLEST_DEFAULT_VCPUS, self.gpus * max(VCPUS_PER_GPU, math.ceil(self.gpu_memory / GIB_PER_VCPU)))
-        if memory and not cpus:
+        if memory and not (cpus or memory.per_cpu):
             by_memory = math.ceil(memory.value / GIB_PER_VCPU)
             usual = max(usual, by_memory) if memory.or_more else max(SMALLEST_DEFAULT_VCPUS, self.gpus, by_memory)
         for vcpus in sorted(_whole(cpus, *self._vcpu_limits(most_vcpus)), key=lambda count: abs(count - usual)):
-            if possible := _whole(memory, *self._memory_limits(vcpus, most_memory)):
+            if possible := _whole(memory and memory.with_cpus(vcpus), *self._memory_limits(vcpus, most_memory)):
                 return Size(vcpus, min(max(vcpus * GIB_PER_VCPU, possible[0]), possible[-1]))
         return None
 

@@ -62,8 +62,9 @@ class Basis:
         image, requirement = self.image(request), request.disk_size
         if image.saved_vm is not None:
             return None
+        usual = request.preferred_disk_size or USUAL_BOOT_DISK_GIB
         return math.ceil(
             requirement.value
             if requirement and not requirement.or_more
-            else max(requirement.value if requirement else USUAL_BOOT_DISK_GIB, image.size)
+            else max(requirement.value if requirement else usual, image.size)
         )

@@ -93,7 +93,7 @@ def _with_attached_gpus(shapes: list[Shape], cards: list[tuple[str, str]], reque
     hosts: dict[str, list[Shape]] = {}
     for shape in sorted((one for one in shapes if one.series == "n1"), key=lambda one: (one.cpus, one.memory)):
         spec = ((request.cpus, shape.cpus), (request.memory, shape.memory))
-        if all(requirement is None or requirement.matches(actual or 0) for requirement, actual in spec):
+        if all(one is None or one.with_cpus(shape.cpus).matches(actual or 0) for one, actual in spec):
             hosts.setdefault(shape.zone, []).append(shape)
     found = []
     for gpu_type, zone in cards:

@@ -98,7 +98,7 @@ def _node_rules(
     tag = names.cluster_tag(request.name, project)
     stem = f"{network.rsplit('/', 2)[0]}/firewalls/{request.name}-{names.digest(project, network)}"
     old_ssh, old_ports = (None if site.is_new else present.get(f"{stem}-{role}") for role in ("ssh", "ports"))
-    ports = _open_ports(old_ports) if request.ports is None else request.ports
+    ports = request.ports_beside(_open_ports(old_ports))
     visitors = _sources(request.allowed_cidrs, old_ports)
 
     def rule(ranges: Sequence[str], **fields: object) -> Row:

@@ -63,10 +63,10 @@ def _vm_faults(request: Request, basis: Basis, lifetime: float | None) -> dict[s
         f"{shape.name} is not sold on demand: it needs spot, gcp_flex_start or a reservation": not has_a_way,
         f"disk_size {gib} is below the {image.size:g} GiB of the image": gib and gib < image.size,
         f"disk_size {gib} is below the {smallest} GiB that a {kind} disk has at least": gib and gib < smallest,
-        f"disk_tier: the tiers of {shape.series} machines are not known": request.disk_tier and not kind,
+        f"disk_tier: the tiers of {shape.series} machines are not known": request.exact_disk_tier and not kind,
         f"the image is for another processor than that of {shape.name}": image.is_arm not in (None, shape.is_arm),
         "a machine image brings its own disks, so disk_size, disk_tier and volumes cannot go with it": (
-            image.saved_vm is not None and (request.disk_size or request.disk_tier or request.volumes)
+            image.saved_vm is not None and (request.disk_size or request.exact_disk_tier or request.volumes)
         ),
         "the machine image has disks that would outlive their nodes": any(
             not disk.get("autoDelete") for disk in replies.as_dicts(saved.get("disks"))
@@ -99,7 +99,7 @@ def _tpu_faults(request: Request, basis: Basis) -> dict[str, object]:
         "gcp_flex_start is for GPUs; TPUs queue with gcp_queued_resource": basis.choices.flex_start,
         "gcp_reservations does not cover TPUs": basis.choices.reservations,
         "a TPU's boot disk is fixed, so it cannot honour disk_size or disk_tier": request.disk_size
-        or request.disk_tier,
+        or request.exact_disk_tier,
         "a TPU's volumes must be disks that exist": any(
             volume.type == "instance" or disks.is_per_node(basis, volume) for volume in request.volumes
         ),

@@ -16,7 +16,7 @@ VPUS = {"low": 10, "medium": 30, "high": 100, "ultra": 120}
 def size(request: Request, image_size: int) -> int:
     asked = request.disk_size
     if asked is None:
-        return max(USUAL, image_size)
+        return max(request.preferred_disk_size or USUAL, SMALLEST, image_size)
     return max(math.ceil(asked.value), SMALLEST, image_size) if asked.or_more else math.ceil(asked.value)
 
 

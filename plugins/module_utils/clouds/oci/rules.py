@@ -68,9 +68,7 @@ def wanted_rules(request: Request, present: Iterable[Rule] = ()) -> list[Rule]:
         # The nodes have no IPv6 address.
         return [cidr for cidr in asked if ":" not in cidr] or [None]
 
-    ports = request.ports
-    if ports is None:
-        ports = tuple(sorted({rule.ports for rule in known if rule.purpose == PORTS and rule.ports}))
+    ports = request.ports_beside(rule.ports for rule in known if rule.purpose == PORTS and rule.ports)
     allowed = sources(request.allowed_cidrs, PORTS)
     opened = [Rule(PORTS, protocol, cidr, span) for cidr in allowed for span in ports for protocol in (TCP, UDP)]
     return [

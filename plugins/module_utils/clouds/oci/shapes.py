@@ -69,10 +69,11 @@ def flexible_size(shape: Row, request: Request) -> dict[str, float]:
     cpus, memory = request.cpus, request.memory
     most_per_ocpu = limit("memoryOptions", "maxPerOcpuInGBs", 64)
     ocpus = math.ceil(cpus.value / vcpus_per_ocpu(shape["shape"])) if cpus else 1
-    if memory and (not cpus or cpus.or_more):
+    if memory and not memory.per_cpu and (not cpus or cpus.or_more):
         ocpus = max(ocpus, math.ceil(memory.value / most_per_ocpu))
     ocpus = int(min(max(ocpus, limit("ocpuOptions", "min", 1)), limit("ocpuOptions", "max", math.inf)))
 
+    memory = memory and memory.with_cpus(ocpus * vcpus_per_ocpu(shape["shape"]))
     wanted = math.ceil(memory.value) if memory else ocpus * limit("memoryOptions", "defaultPerOcpuInGBs", 8)
     least = max(limit("memoryOptions", "minInGBs", 1), ocpus * limit("memoryOptions", "minPerOcpuInGBs", 1))
     most = min(limit("memoryOptions", "maxInGBs", math.inf), ocpus * most_per_ocpu)

@@ -87,6 +87,7 @@ class JobEnded(Reason):
     may_be_running: bool
     unfetched: Collection[str]  # Ids of the nodes that may hold results.
     unmatched: Sequence[str]  # Patterns of job_fetch that matched nothing on any node.
+    unsent: Collection[str] = ()  # Ids of the nodes that may hold writes to a bucket.
 
     def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
         standing = [unit for unit in live(units) if unit.cloud_id not in progress.accepted]
@@ -97,8 +98,11 @@ class JobEnded(Reason):
         heads = [unit for unit in standing if unit.mark.rank == 0 and unit.state not in (State.STOPPED, State.FAILED)]
         if heads and self.may_be_running:
             return "its job may still be running"
-        if any(node_id in self.unfetched for unit in rented if not unit.is_disposable for node_id in unit.node_ids):
+        holders = {node_id for unit in rented if not unit.is_disposable for node_id in unit.node_ids}
+        if holders.intersection(self.unfetched):
             return "the job's results could not be fetched, and would be lost"
+        if holders.intersection(self.unsent):
+            return "what the job wrote to a bucket may not all be uploaded, and would be lost"
         if self.unmatched:
             return f"nothing on any node matches {printable(', '.join(self.unmatched))} of job_fetch"
         return self._other_job(heads[0], min(unit.mark.rank for unit in rented), progress) if heads else None

@@ -5,9 +5,10 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...model.cluster import Offer
-from ...model.gpus import Accelerator, Gpu, model_key
+from ...model.gpus import Accelerator, ByMemory, Gpu, model_key
 
 MAX_SUGGESTIONS = 10
 MAX_SIMILAR_MODELS = 3
@@ -21,6 +22,9 @@ def suggest(spec: Sequence[Accelerator], offers: Sequence[Offer]) -> list[str]:
 
 
 def _near(requirement: Accelerator, on_offer: set[tuple[Gpu, float]]) -> list[tuple[int, float, str]]:
+    if isinstance(requirement, ByMemory):
+        others = ((gpu, count) for gpu, count in on_offer if requirement.is_model_of(gpu))
+        return [(0, abs(count - requirement.count), str(replace(requirement, count=count))) for __, count in others]
     keys, wanted = sorted({model_key(gpu.model) for gpu, __ in on_offer}), model_key(requirement.gpu.model)
     models = [wanted] if wanted in keys else _similar(wanted, keys)
     found = []

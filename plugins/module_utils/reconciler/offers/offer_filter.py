@@ -35,7 +35,7 @@ def _unmet_options(can: Capabilities, request: Request) -> list[str]:
         STOPPABLE: request.stoppable and not can.stop,
         "image": request.image and not can.images,
         "disk_size": request.disk_size and not can.disk_size,
-        f"disk_tier {request.disk_tier}": request.disk_tier and request.disk_tier not in can.disk_tiers,
+        f"disk_tier {request.disk_tier}": request.exact_disk_tier and request.disk_tier not in can.disk_tiers,
         "network_tier best": request.network_tier == "best" and not can.fast_network,
         "volumes": request.volumes and not can.volumes,
         "labels": request.labels and not can.labels,

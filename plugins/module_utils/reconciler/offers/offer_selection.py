@@ -29,6 +29,13 @@ class Candidate:
         return self.request.node_count(self.offer)
 
     @property
+    def is_passed_over(self) -> bool:
+        """A launch that asks for vCPUs or memory alone takes neither GPUs nor Arm."""
+        asked, hardware = self.request, self.offer.hardware
+        is_by_size = (asked.cpus or asked.memory) and not (asked.accelerators or asked.instance_type)
+        return bool(is_by_size and (hardware.gpu or hardware.is_arm))
+
+    @property
     def preference(self) -> tuple[object, ...]:
         """Reserved nodes are paid for already. Then the whole cluster's price decides."""
         is_unpriced, price, *where = offer_filter.by_price(self.offer)
