@@ -18,6 +18,11 @@
         hosts: []
       when: cluster_result.cluster.state == 'absent'
 
+    - name: Delete the buckets that were to go with it
+      gpufleet.cloud.internal.delete_buckets:
+        cluster: "{{ cluster_result.cluster.name }}"
+      when: cluster_result.cluster.state == 'absent'
+
     - name: Tell the outcome
       ansible.builtin.import_role:
         name: gpufleet.cloud.cluster

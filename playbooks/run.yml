@@ -31,6 +31,7 @@
     ansible_python_interpreter: auto_silent
     _run_record: "{{ hostvars['localhost']._run }}"
     _job_in_playbook: true
+    _job_has_set_up_buckets: "{{ hostvars['localhost']._run_needs.has_set_up_buckets | default(false) }}"
     job_head_group: "{{ _run_record.group }}_head"
     job_worker_group: "{{ _run_record.group }}_worker"
   tasks:

@@ -9,7 +9,7 @@
   ansible.builtin.fail:
     msg: >-
       {{ inventory_hostname }} has no passwordless sudo or no systemd, which Ray, Slurm, the mesh, address ranges,
-      volumes and an idle timeout need. With cluster_engine=none and none of the rest,
+      volumes, a shared folder and an idle timeout need. With cluster_engine=none and none of the rest,
       the nodes are left as they are and can still run jobs.
   when:
     - not _cluster_login.has_root
@@ -38,6 +38,13 @@
   vars:
     mesh_state: "{{ 'present' if _up_layers.is_meshed else 'absent' }}"
   when: _up_layers.runs_mesh_role
+
+- name: Share a folder
+  ansible.builtin.include_role:
+    name: gpufleet.cloud.shared_folder
+  vars:
+    shared_folder_path: "{{ _up_layers.shared_folder or false }}"
+  when: _up_layers.runs_shared_folder_role
 
 - name: Form Ray
   ansible.builtin.include_role:

@@ -62,6 +62,7 @@ keyed_groups:
 """
 
 import hashlib
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleParserError
@@ -72,8 +73,10 @@ from ..module_utils.base.clock import Clock
 from ..module_utils.base.errors import FleetError
 from ..module_utils.entry import registry
 from ..module_utils.reconciler.listing import list_clusters
+from ..plugin_utils import compat
 from ..plugin_utils.inventory import hosts
 from ..plugin_utils.inventory.text import as_data
+from ..plugin_utils.inventory.user_settings import UserSettings
 
 ALWAYS_PRESENT_GROUPS = ("gpufleet", "head", "worker")
 MAX_HOSTS_IN_WARNING = 10
@@ -102,6 +105,11 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
                 shown = ", ".join(left_out[:MAX_HOSTS_IN_WARNING])
                 self.display.warning(f"Left out {len(left_out)} node(s) that include_not_ready would list: {shown}")
             found = [host for host in found if not host.not_ready]
+        folders = [Path(path).absolute().parent, *compat.playbook_folders(loader)]
+        settings = UserSettings(loader, self.templar, folders, inventory.groups["all"].get_vars())
+        found = settings.apply(found)
+        for warning in settings.warnings:
+            self.display.warning(warning)
         for group in ALWAYS_PRESENT_GROUPS:
             inventory.add_group(group)
         for host in found:

@@ -18,9 +18,12 @@ from typing import Any
 import ansible.template
 from ansible import constants, context
 from ansible.errors import AnsibleError
+from ansible.inventory.group import Group
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.add_host import ActionModule as AddHost
 from ansible.plugins.action.normal import ActionModule as NormalAction
+from ansible.plugins.loader import connection_loader
+from ansible.vars.plugins import get_vars_from_path
 
 # Before 2.19, `omit` is a string that starts like this. Later, templating drops the key.
 _OMITTED = "__omit_place_holder__"
@@ -42,6 +45,37 @@ else:
 def private_key_file() -> str:
     """The key of --private-key or of Ansible's configuration. Empty if there is none."""
     return os.path.expanduser(context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE or "")
+
+
+def ssh_common_args() -> str:
+    """Those of --ssh-common-args or of Ansible's configuration."""
+    connection_loader.get("ssh", class_only=True)  # Which makes its settings known.
+    configured = constants.config.get_config_value("ssh_common_args", plugin_type="connection", plugin_name="ssh")
+    return str(context.CLIARGS.get("ssh_common_args") or configured or "")
+
+
+def playbook_folders(loader: Any) -> list[Path]:
+    """Where Ansible will look for group_vars beside the inventory's. It reads an inventory before any playbook."""
+    named = context.CLIARGS.get("args")
+    playbooks = [Path(one) for one in named if os.path.isfile(one)] if isinstance(named, (list, tuple)) else []
+    return [one.absolute().parent for one in playbooks] or [Path(loader.get_basedir())]
+
+
+def group_variables(loader: Any, folders: Sequence[Path], group: str) -> dict[str, Any]:
+    """From the group_vars in the folders. A later one wins."""
+    variables: dict[str, Any] = {}
+    for folder in (one for one in folders if (one / "group_vars").is_dir()):
+        variables |= get_vars_from_path(loader, str(folder), [Group(group)], "task")
+    return variables
+
+
+def template_with(templar: Any, value: object, variables: Mapping[str, Any]) -> object:
+    return templar.copy_with_new_env(available_variables=dict(variables)).template(value)
+
+
+def run_folder() -> Path:
+    """For files that all hosts of this run share. Ansible removes it when the run ends."""
+    return Path(constants.DEFAULT_LOCAL_TMP, "gpufleet")
 
 
 def show_warnings(callback: Any, result: Any) -> None:
@@ -102,6 +136,10 @@ class CoreAction(ActionBase):  # type: ignore[misc]
     @property
     def playbook_folder(self) -> Path:
         return Path(self._loader.get_basedir())
+
+    @property
+    def loader_and_templar(self) -> tuple[Any, Any]:
+        return self._loader, self._templar
 
     @property
     def becomes(self) -> bool:

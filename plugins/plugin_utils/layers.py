@@ -13,7 +13,14 @@ ENGINES = ("ray", "slurm")
 def choose(spec: Json, members: Sequence[Json]) -> dict[str, Any]:
     """A setting that is left out keeps what the cluster has, so that replacing a node takes no other variable."""
     if not all("is_public" in member for member in members):
-        return {"engines": [], "is_meshed": False, "runs_mesh_role": False, "notes": []}  # No root, and so no probe.
+        # No root, and so no probe.
+        return {
+            "engines": [],
+            "is_meshed": False,
+            "runs_mesh_role": False,
+            "runs_shared_folder_role": False,
+            "notes": [],
+        }
     found = [engine for engine in ENGINES if any(engine in member["engines"] for member in members)]
     named = [spec["engine"]] if spec["engine"] else found or [spec["default_engine"]]
     engines = [engine for engine in named if engine in ENGINES]
@@ -31,7 +38,18 @@ def choose(spec: Json, members: Sequence[Json]) -> dict[str, Any]:
     notes = ["Mesh:       the nodes talk through WireGuard"] if is_meshed else []
     if "slurm" in engines:
         notes.append("Slurm:      run sinfo, srun and sbatch on the head")
-    return {"engines": engines, "is_meshed": is_meshed, "runs_mesh_role": runs_mesh_role, "notes": notes}
+    earlier = next(filter(None, (member.get("shared_folder") for member in members)), None)
+    folder = earlier if spec.get("shared_folder") is None else spec["shared_folder"]
+    if folder:
+        notes.append(f"Shared:     {folder} is the same on every node, and lies on the head")
+    return {
+        "engines": engines,
+        "is_meshed": is_meshed,
+        "runs_mesh_role": runs_mesh_role,
+        "shared_folder": folder,
+        "runs_shared_folder_role": bool(folder or earlier),
+        "notes": notes,
+    }
 
 
 def _lacks_private_network(member: Json) -> bool:

@@ -17,7 +17,7 @@ from .inventory import hosts
 
 OWN_VARIABLES = "gpufleet_own_variables"
 PLAYBOOK_VARIABLES = (
-    *(f"cluster_{name}" for name in ("engine", "mesh", "drain", "ssh_config", "include_skypilot")),
+    *(f"cluster_{name}" for name in ("engine", "mesh", "shared_folder", "drain", "ssh_config", "include_skypilot")),
     *("job_launch", "job_down_after", "reap_idle", "offers_limit"),
 )
 RESULTS = ("cluster_result", "job_result", "node_address", "node_interface")

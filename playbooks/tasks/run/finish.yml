@@ -19,6 +19,11 @@
       when: _run.next == 'tear_down'
       register: _run_teardown
 
+    - name: Delete the buckets that were to go with the cluster
+      gpufleet.cloud.internal.delete_buckets:
+        cluster: "{{ _run.plan.cluster_name }}"
+      when: _run_teardown.cluster.state | default('') == 'absent'
+
   always:
     - name: Record the teardown
       gpufleet.cloud.internal.run_record:

@@ -28,10 +28,11 @@ class ActionModule(Step):
         job_id, state = gang.get("id"), gang.get("state")
         self.result.update(id=job_id, state=state, rank=node["rank"], rc=None, stdout="", stdout_lines=[], log=None)
         self.result.update(failed_node=gang.get("failed_node"), failed_rc=gang.get("failed_rc"), fetched_to=None)
-        self.result.update({"jobs": gang["jobs"]} if "jobs" in gang else {})
+        self.result.update({key: gang[key] for key in ("jobs", "url", "tunnel") if key in gang})
         self.result["error"] = self._error(gang, node["rank"] == 0, node["head"])
         if not job_id or not state or state in ("not_started", "planned") or not node["takes_part"]:
             return
+        self.result["has_unsent_writes"] = bool(gang.get("writes_to_buckets")) and state != "succeeded"
         self.result["is_unfetched"] = self.settings.fetch is not None
         if self._read_rank(job_id, state) and self.settings.fetch is not None:
             self._fetch(job_id, Destination(self.settings.fetch_to / job_id, self.host), node["rank"] == 0)
@@ -59,6 +60,7 @@ class ActionModule(Step):
             "stop_grace": self.settings.stop_grace,
         }
         rank = self.call("job_collect", request)
+        self.result["has_unsent_writes"] = bool(rank.get("has_unsent_writes"))
         if "state" not in rank:
             return False
         self.result.update(rank=rank["rank"], rc=rank["exit_status"], log=rank["log"])

@@ -5,22 +5,27 @@ Called again with `clusters`, what exists under that name, it gives the options 
 
 from __future__ import annotations
 
+import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.base import values
+from ...module_utils.base.clock import Clock
 from ...module_utils.base.errors import invalid
 from ...module_utils.base.values import Json
+from ...module_utils.entry import registry
 from ...module_utils.spec.request import MAX_COUNT
+from ...module_utils.spec.settings import setting
 from ...plugin_utils import misspellings
-from ...plugin_utils.job import resources, work
+from ...plugin_utils.action import CLOUD_DEFAULTS
+from ...plugin_utils.buckets.job_buckets import JobBuckets
+from ...plugin_utils.job import needs, resources, work
+from ...plugin_utils.job.needs import HARDWARE
 from ...plugin_utils.job.step import Step
-from ...plugin_utils.job.task_file import Task
 from ...plugin_utils.run.record import Plan
-
-HARDWARE = ("accelerators", "instance_type", "cpus", "memory", "alternatives")
 
 
 class ActionModule(Step, connects=False):
@@ -35,59 +40,110 @@ class ActionModule(Step, connects=False):
         # The other cluster_ variables are checked if there is a launch. These decide whether there is one.
         deciding = ("name", *HARDWARE) if self.settings.down_after else ("name",)
         self.refuse_misspellings([*misspellings.with_prefix("job_"), *(f"cluster_{name}" for name in deciding)])
-        options = self.variables("cluster_", {"name", "count", *HARDWARE, *resources.OPTION_OF.values()})
-        if "name" not in options:
+        self._options = self.variables("cluster_", {"name", "count", *HARDWARE, *resources.OPTION_OF.values()})
+        if "name" not in self._options:
             raise invalid("cluster_name is not set", "Name the cluster that runs the job, or is rented for it.")
-        settings = self.settings
-        launch = settings.action == "run" and self._check_run(options)
-        name, fetches = str(options["name"]).strip(), settings.fetch is not None
-        plan = Plan(secrets.token_hex(8), name, settings.action, launch, settings.down_after, fetches)
+        settings, self._name = self.settings, str(self._options["name"]).strip()
+        self._clusters: Sequence[Mapping[str, Any]] = self.args.get("clusters", [])
+        launch = settings.action == "run" and self._check_run()
+        fetches = settings.fetch is not None
+        plan = Plan(secrets.token_hex(8), self._name, settings.action, launch, settings.down_after, fetches)
         self.result["plan"] = asdict(plan)
 
-    def _check_run(self, options: Json) -> bool:
+    def _check_run(self) -> bool:
         """Returns whether the run launches its cluster."""
-        settings = self.settings
-        task, errors = work.read_task(self.wanted, self.folders)
+        settings, options = self.settings, self._options
         is_described = settings.down_after and any(name in options for name in HARDWARE)
-        launch = bool(task or is_described) if settings.launch is None else settings.launch
+        launch = bool("task" in self.wanted or is_described) if settings.launch is None else settings.launch
         overridden = {*options, *(() if launch else ["infra"])}
-        wanted = resources.translate(task.resources if task else {}, overridden, errors)
-        errors.raise_any()
+        job = work.Job(
+            self.wanted,
+            self.folders,
+            needs.Setting(overridden, self._name, lambda cloud: launch and self._may_use(cloud)),
+        )
+        wanted = job.resources()
+        works = [] if self.postponed & {"env", "secrets"} else job.assemble()
+        job.errors.raise_any()
+        if "clusters" not in self.args:
+            self._check_work(works)
+            self._advise(job, wanted, launch)
+        elif works:
+            wanted = self._set_up_buckets(works, wanted)
         accelerators = options.get("accelerators") or wanted.candidates[0].get("accelerators")
         is_tpu = "".join(values.items(accelerators)).lower().startswith("tpu")
-        count = work.node_count(self.wanted, task, options.get("count"), is_tpu)
-        self._ask_for_cluster(wanted, count, options, self.args.get("clusters", []))
-        if "clusters" not in self.args:
-            self._check_work(task)
-            self._advise(task, wanted, launch)
+        count = max(one or 0 for one in job.node_counts(options.get("count"), is_tpu))
+        self._ask_for_cluster(wanted, count, has_task=bool(job.tasks))
         return launch
 
-    def _ask_for_cluster(
-        self, wanted: resources.Resources, count: int | None, options: Json, clusters: Sequence[Mapping[str, Any]]
-    ) -> None:
+    @cached_property
+    def _connection_options(self) -> Json:
+        return self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(["clouds", *registry.connection_options()])
+
+    def _may_use(self, cloud: str) -> bool:
+        if self._clusters:
+            return any(cluster["cloud"] == cloud for cluster in self._clusters)
+        named = [one.lower() for one in values.items(self._connection_options.get("clouds"))]
+        if not needs.allows(self._options.get("infra"), cloud) or (named and cloud not in named):
+            return False
+        (driver,) = registry.connect_all({**self._connection_options, "clouds": [cloud]}, Clock())
+        return bool(named or getattr(driver, "has_credentials", True))
+
+    def _set_up_buckets(self, works: Sequence[work.Work], wanted: resources.Resources) -> resources.Resources:
+        """Before the launch, so that no GPU waits for an upload."""
+
+        def has_identity(cloud: str) -> bool:
+            has_account = (
+                cloud != "gcp" or self._clusters or setting(self._connection_options, "gcp_node_service_account")
+            )
+            is_allowed = any(needs.allows(one.get("infra"), cloud) for one in wanted.candidates)
+            return bool(cloud in registry.CLOUDS and has_account and is_allowed and self._may_use(cloud))
+
+        for cloud in JobBuckets(self, has_identity).set_up(works, self._name):
+            wanted = needs.only_on(wanted, cloud)
+        if not wanted.candidates:
+            raise invalid("the buckets need the identities of two clouds", "Name a credential in job_bucket_access.")
+        self.result["has_set_up_buckets"] = True
+        return wanted
+
+    def _ask_for_cluster(self, wanted: resources.Resources, count: int, has_task: bool) -> None:
         """A job can grow a cluster, and never shrinks one."""
-        existing = max((cluster["count"] for cluster in clusters), default=1)
-        size = max(existing, count or 1)
-        if "count" in options:
-            size = values.whole_number("cluster_count", options["count"], 1, MAX_COUNT)
-        if count and count > size:
+        existing = max((cluster["count"] for cluster in self._clusters), default=1)
+        size = max(existing, count)
+        if "count" in self._options:
+            size = values.whole_number("cluster_count", self._options["count"], 1, MAX_COUNT)
+        if count > size:
             raise invalid(f"job_nodes is {count}, but cluster_count is {size}")
-        fallbacks = {**wanted.options(size), **({"count": size} if size > existing else {})}
-        ports = {"ports": fallbacks["ports"]} if "ports" in fallbacks else {}
+        if has_task and not self._clusters:
+            wanted = needs.for_new_cluster(wanted, {*self._options, *self.module_defaults(CLOUD_DEFAULTS)})
+        # Ansible takes plain strings alone.
+        fallbacks = json.loads(json.dumps(wanted.options(size)))
+        ports = {"ports": fallbacks["ports"], "keep_ports": True} if "ports" in fallbacks else {}
+        fallbacks |= {
+            **ports,
+            **({"count": size} if size > existing else {}),
+            **({"allow_larger": True} if has_task else {}),
+        }
         self.result.update(cluster_fallbacks=fallbacks, node_fallbacks={**wanted.idle, **ports})
 
-    def _check_work(self, task: Task | None) -> None:
-        if self.postponed & {"env", "secrets"}:
-            return
-        job = work.assemble(self.wanted, task, self.folders)
-        self.show(*(f"  {line}" for line in self.shipment(job).summary()))
-        if job.inherited:
-            self.show(f"  the task takes {', '.join(job.inherited)} from this environment")
+    def _check_work(self, works: Sequence[work.Work]) -> None:
+        shipment = self.shipment(list(dict.fromkeys(mount for one in works for mount in one.mounts)))
+        self.show(*(f"  {line}" for line in shipment.summary()))
+        self.name_outward_links(shipment)
+        self.show(*dict.fromkeys(f"  the job runs in a container of {one.image.image}" for one in works if one.image))
+        if inherited := dict.fromkeys(name for one in works for name in one.inherited):
+            self.show(f"  the task takes {', '.join(inherited)} from this environment")
+        if works and works[-1].service and self.settings.down_after:
+            raise invalid(
+                "job_down_after cannot go with a service, which never ends", "Let cluster_ttl end the cluster."
+            )
 
-    def _advise(self, task: Task | None, wanted: resources.Resources, launch: bool) -> None:
-        for warning in wanted.warnings:
+    def _advise(self, job: work.Job, wanted: resources.Resources, launch: bool) -> None:
+        for warning in wanted.warnings if launch else ():
             self.warn(warning)
         if launch and "idle_action" in wanted.idle:
             self.warn("The task's autostop takes effect only when the reap playbook runs: run that on a schedule.")
-        if task and task.resources and not launch:
-            self.warn(f"With job_launch off, the resources of {task.path.name} are not applied.")
+        if not launch and any(task.resources or task.volumes for task in job.tasks):
+            self.warn(f"With job_launch off, the resources of {job.tasks[0].path.name} are not applied.")
+        names_container = any(resources.CONTAINER in str(task.resources) for task in job.tasks)
+        if names_container and "image" in self._options and "image" not in self.wanted:
+            self.warn("cluster_image replaces the task's image_id, its container too. For both, set job_image as well.")

@@ -8,9 +8,9 @@ from typing import Any
 from ...module_utils.base.errors import invalid
 from ...module_utils.node.job.packing import unpack
 from ...plugin_utils import misspellings
-from ...plugin_utils.job import resources, sending, work
+from ...plugin_utils.buckets.job_buckets import JobBuckets
+from ...plugin_utils.job import sending, work
 from ...plugin_utils.job.step import Step
-from ...plugin_utils.job.task_file import Task, ValidationErrors
 
 
 class ActionModule(Step):
@@ -24,33 +24,32 @@ class ActionModule(Step):
             raise invalid("job_down_after and job_launch belong to the run playbook: the role rents nothing")
         if self.settings.action != "run":
             return
-        task, errors = work.read_task(self.wanted, self.folders)
-        self._check_task(task, errors)
-        count = self._node_count(task, len(names))
-        self.result["takes_part"] = rank < count
+        job = self.read_job(self._in_playbook)
+        works = job.assemble()
+        if self._is_head and not self._in_playbook and any(task.resources or task.volumes for task in job.tasks):
+            self.warn(
+                f"The role runs {job.tasks[0].path.name} on the hosts as they are, without applying its resources."
+            )
+        counts = self._node_counts(job, len(names))
+        self.result.update(takes_part=rank < max(counts), counts=counts, in_playbook=self._in_playbook)
         if self._is_head:
-            self.result["names"] = names[:count]
-        if rank < count:
-            self._prepare(work.assemble(self.wanted, task, self.folders))
+            self.result["names"] = names[: max(counts)]
+        if rank < max(counts):
+            self._prepare(works)
 
-    def _check_task(self, task: Task | None, errors: ValidationErrors) -> None:
-        if task and task.resources and not self._in_playbook:
-            resources.translate(task.resources, ["infra"], errors)
-            if self._is_head:
-                self.warn(f"The role runs {task.path.name} on the hosts as they are, without applying its resources.")
-        errors.raise_any()
-
-    def _node_count(self, task: Task | None, size: int) -> int:
+    def _node_counts(self, job: work.Job, size: int) -> list[int]:
         is_tpu = str(self.facts.get("accelerator")).lower().startswith("tpu")
-        count = work.node_count(self.wanted, task, self.variables("cluster_", ["count"]).get("count"), is_tpu) or size
-        if count > size:
+        counts = [one or size for one in job.node_counts(self.variables("cluster_", ["count"]).get("count"), is_tpu)]
+        if (count := max(counts)) > size:
             raise invalid(f"the job needs {count} nodes, and the cluster has {size}", "Grow it, or lower job_nodes.")
         if count < size and self._is_head:
             self.show(f"  {self.host}: the job takes {count} of the {size} nodes; job_nodes changes that")
-        return count
+        return counts
 
-    def _prepare(self, job: work.Work) -> None:
-        shipment = self.shipment(job)
+    def _prepare(self, works: list[work.Work]) -> None:
+        shipment = self.shipment(list(dict.fromkeys(mount for one in works for mount in one.mounts)))
+        if self._is_head and not self._in_playbook:
+            self.name_outward_links(shipment)
         request = {
             "id": self.settings.id,
             "mounts": shipment.listing(),
@@ -60,7 +59,12 @@ class ActionModule(Step):
             "gpus": self.facts.get("accelerator_count"),
         }
         found = self.call("job_prepare", request)
-        self.result.update({key: found[key] for key in ("address", "interface", "gpus", "changes")})
+        self.result.update(
+            {key: found[key] for key in ("address", "interface", "gpus", "login", "open_ports", "changes")}
+        )
+        if self._is_head and not found["is_repeat"] and not self.args["has_set_up_buckets"]:
+            buckets = JobBuckets(self, lambda cloud: cloud == self.facts.get("cloud"))
+            buckets.set_up(works, str(self.facts["cluster"]) if "id" in self.facts else "")
         if self._is_head and (others := [one for one in found["running"] if one != self.settings.id]):
             self.warn(f"Still running on {self.host}: {', '.join(others)}. The new job shares its GPUs and files.")
         if "doubtful" in found:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import ipaddress
 import secrets
 import time
+from dataclasses import asdict
 from typing import Any
 
-from ...plugin_utils.job import environment, work
+from ...module_utils.base.values import Json
+from ...plugin_utils.buckets.job_buckets import JobBuckets
+from ...plugin_utils.job import environment, needs, work
 from ...plugin_utils.job.step import Step
 
 # Ansible starts the workers a few at a time.
 JOIN_SECONDS, JOIN_SECONDS_A_NODE = 120, 10
+_SETTINGS = ("time_limit", "stop_grace", "upload_timeout", "torchrun_variables", "rclone_url")
 
 
 class ActionModule(Step):
@@ -35,27 +40,63 @@ class ActionModule(Step):
         }
         # Known before the call, so that a job whose start got no answer can still be cancelled.
         self.result["id"] = gang["id"]
-        job = self._start({**gang, "names": list(self._node["names"])})
-        gang.update({key: job[key] for key in ("master_port", "port", "token") if key in job})
+        names = list(self._node["names"])
+        job = self._start({**gang, "names": names, "peers": self._peers(names, nodes)})
+        gang.update({key: job[key] for key in ("master_port", "port", "token", "ssh_key") if key in job})
         self.result.update(gang=gang, state=job["state"])
 
+    def _peers(self, names: list[str], nodes: list[Json]) -> list[Json]:
+        """Those that the head can log in to. Hosts that share the loopback address cannot be told apart."""
+        if not self.settings.ssh or len(nodes) == 1 or ipaddress.ip_address(nodes[0]["address"]).is_loopback:
+            return []
+        pairs = zip(names, nodes, strict=True)
+        return [{"name": name, "address": node["address"], **node["login"]} for name, node in pairs if node["login"]]
+
     def _start(self, gang: dict[str, Any]) -> dict[str, Any]:
-        task, __ = work.read_task(self.wanted, self.folders)
-        job = work.assemble(self.wanted, task, self.folders)
-        addresses = list(gang.pop("addresses"))
+        job = self.read_job(self._node["in_playbook"])
+        works, addresses = job.assemble(), list(gang.pop("addresses"))
+        self._buckets = JobBuckets(self, lambda cloud: cloud == self.facts.get("cloud"))
+        stages = [
+            self._stage(one, gang["id"], addresses[:count], self._gpus(job, number))
+            for number, (one, count) in enumerate(zip(works, self._node["counts"], strict=True))
+        ]
+        notes: Json = {"service_port": works[-1].service.port} if works[-1].service else {}
+        if any(bucket.mode != "COPY" and not bucket.read_only for one in works for bucket in one.buckets):
+            notes["writes_to_buckets"] = True
         plan = {
             **gang,
+            **{name: getattr(self.settings, name) for name in _SETTINGS},
             "rank": self._node["rank"],
             "head_address": addresses[0],
-            "title": job.title,
-            "is_task": task is not None,
-            "setup": job.setup,
-            "run": job.run,
-            "workdir": job.workdir,
-            "variables": {**environment.of_rank(gang["id"], self._node, addresses, self.facts), **job.env},
-            "secrets": job.secrets,
-            "time_limit": self.settings.time_limit,
-            "stop_grace": self.settings.stop_grace,
+            "title": works[0].title if len(works) == 1 else job.tasks[0].path.name,
+            "is_task": bool(job.tasks),
+            "stages": stages,
+            "notes": notes,
+            "volumes": [volume["path"] for volume in self.facts.get("volumes", [])],
             "join_seconds": JOIN_SECONDS + JOIN_SECONDS_A_NODE * len(addresses),
         }
         return dict(self.call("job_start", plan)["job"])
+
+    def _gpus(self, job: work.Job, number: int) -> int:
+        """Where a task's resources are applied, it gets as many as it asks for, as in SkyPilot."""
+        is_applied = job.tasks and self._node["in_playbook"] and self.settings.launch is not False
+        if not is_applied or self.variables("cluster_", ["accelerators"]):
+            return int(self._node["gpus"])
+        return needs.gpus_asked(job.needs[number].resources, self.facts.get("accelerator"), self._node["gpus"])
+
+    def _stage(self, task: work.Work, job_id: str, addresses: list[str], gpus: int) -> Json:
+        node, torchrun = {**self._node, "gpus": gpus}, self.settings.torchrun_variables
+        variables = environment.of_rank(job_id, node, addresses, self.facts, torchrun=torchrun)
+        if gpus < self._node["gpus"]:
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(gpus)))
+        password = [task.image.login["password"]] if task.image and task.image.login else []
+        return {
+            **{name: getattr(task, name) for name in ("title", "setup", "run", "workdir", "tools", "secrets")},
+            "nodes": len(addresses),
+            "variables": {**variables, **task.env},
+            "sent": [mount.destination for mount in task.mounts],
+            "container": task.image and asdict(task.image),
+            "service": task.service and asdict(task.service),
+            "buckets": self._buckets.for_node(task, self.facts.get("cloud")),
+            "masked": [*password, *(self._buckets.access.secrets() if task.buckets else [])],
+        }

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 from collections.abc import Sequence
 
 from ansible.errors import AnsibleError
 
+from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
 from ...module_utils.base.values import Json
 from ...module_utils.node.job.store import LIVE_STATES
+from ...plugin_utils.inventory.ssh_command import ssh_command
+from ...plugin_utils.job import services
 from ...plugin_utils.job.step import NodeTroubleError, Step
 from ...plugin_utils.reports.formatting import table
 
@@ -60,7 +64,25 @@ class ActionModule(Step):
         if self.settings.detach:
             self._watch(["starting"])
         else:
-            self._watch(LIVE_STATES, backlog=BACKLOG if is_new else BACKLOG_ON_ATTACHING)
+            self._watch(LIVE_STATES, backlog=BACKLOG if is_new else BACKLOG_ON_ATTACHING, until_ready=True)
+        self._show_service()
+
+    def _show_service(self) -> None:
+        port = self._job.get("service_port")
+        if not port or self._job["state"] not in LIVE_STATES:
+            return
+        node = self.args["gang"][self.host]["node"]
+        opened = node.get("open_ports") or self.variables("_gpufleet_", ["firewall"]).get("firewall", {}).get("ports")
+        address = self.facts.get("public_ip") or self.facts.get("private_ip") or self.connection_option("host")
+        state = "is ready" if "ready_at" in self._job else "is not ready yet. It will be"
+        if address and any(one.first <= port <= one.last for one in values.ports(opened or [])):
+            self.result["url"] = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+            self.show(f"The service {state} at {self.result['url']}", services.NOT_APPLIED)
+        else:
+            *ssh, __, host = ssh_command(self)
+            self.result["tunnel"] = shlex.join([*ssh, "-N", "-L", f"{port}:127.0.0.1:{port}", host])
+            where = f"The service {state} at http://127.0.0.1:{port} through this tunnel, since its port is not open:"
+            self.show(where, f"  {self.result['tunnel']}", services.NOT_APPLIED)
 
     def _attach(self) -> None:
         action, jobs = self.settings.action, self.call("job_watch", {})["jobs"]
@@ -80,6 +102,8 @@ class ActionModule(Step):
         elif action == "cancel":
             self.show(f"  {self.host}: {'would cancel' if self.check_mode else 'cancelling'} job {job['id']}")
             self._watch([] if self.check_mode else LIVE_STATES, cancel="")
+        elif action == "status":
+            self._show_service()
 
     def _choose(self, jobs: list[Json]) -> Json | None:
         """The one named, else the one that runs, else the latest."""
@@ -93,17 +117,21 @@ class ActionModule(Step):
             raise invalid(f"{self.host} has no job {wanted or 'yet'}", "job_action=status lists the jobs.")
         return candidates[-1] if candidates else None
 
-    def _watch(self, states: Sequence[str], backlog: int | None = None, cancel: str | None = None) -> None:
+    def _watch(
+        self, states: Sequence[str], backlog: int | None = None, cancel: str | None = None, until_ready: bool = False
+    ) -> None:
         """For as long as the job is in one of the states. Output is shown if `backlog` is given."""
         offset = 0 if backlog else None
         while True:
-            request = {"id": self.result["id"], "while": states, "cancel": cancel}
+            request = {"id": self.result["id"], "while": states, "cancel": cancel, "until_ready": until_ready}
             news = self._call_with_retry({**request, "offset": offset, "max_backlog": backlog})
             self._note(news["job"])
             if backlog:
                 gap = [f"({news['bytes_left_out']:,} bytes not shown; job_action=fetch gets the whole log)"]
                 self.show(*(gap if news["bytes_left_out"] else []), *news["text"].split("\n")[:-1])
                 offset, backlog = news["offset"], BACKLOG
+            if until_ready and "ready_at" in news["job"] and news["job"]["state"] in states:
+                return
             if news.get("is_last", True):
                 if news["job"]["state"] not in states:
                     return
@@ -127,5 +155,7 @@ class ActionModule(Step):
             waited += time.monotonic() - began
 
     def _note(self, job: Json) -> None:
+        self._job = job
+        self.result["writes_to_buckets"] = bool(job.get("writes_to_buckets"))
         self.result.update({key: job.get(key) for key in ("id", "state", "reason", "failed_rc", "last_lines")})
         self.result["failed_node"] = None if job.get("failed_rank") is None else job["names"][job["failed_rank"]]

@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils.base import values
 from ...module_utils.base.errors import invalid
 from ...module_utils.node.network import mesh
+from ...module_utils.node.shared_folder import shared_folder
 from ...module_utils.node.slurm import slurm_config
 from ...module_utils.node.system.machine import NodeError
 from ...plugin_utils import misspellings
@@ -16,20 +17,24 @@ from ...plugin_utils.action import Action
 from ...plugin_utils.inventory import ssh_config
 from ...plugin_utils.layers import ENGINES
 
-OPTIONS = ("engine", "mesh", "drain", "ssh_config", "allow_shrink", "count")
+OPTIONS = ("engine", "mesh", "shared_folder", "drain", "ssh_config", "allow_shrink", "count")
 ROLE_VARIABLES = (
     "mesh_state",
     "mesh_port",
     "mesh_network",
     "ray_wheelhouse",
     "ray_wheelhouse_on_nodes",
+    "shared_folder_path",
+    "shared_folder_protocol",
     "slurm_settings",
 )
 
 
 class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
-        self.refuse_misspellings(misspellings.with_prefix("cluster_", "node_", "mesh_", "ray_", "slurm_"))
+        self.refuse_misspellings(
+            misspellings.with_prefix("cluster_", "node_", "mesh_", "ray_", "shared_folder_", "slurm_")
+        )
         options = self.cluster_options(OPTIONS)
         variables = self.given("", ROLE_VARIABLES)
         try:
@@ -45,11 +50,13 @@ def _settings(options: Mapping[str, Any], default_engine: str) -> dict[str, Any]
     is_auto = str(options.get("mesh", "auto")).strip().lower() == "auto"
     wants_mesh = None if is_auto else values.boolean("cluster_mesh", options["mesh"])
     may_shrink = "count" in options and values.boolean("cluster_allow_shrink", options.get("allow_shrink", False))
+    folder = shared_folder.parse_path("cluster_shared_folder", options.get("shared_folder"))
     return {
         "engine": engine,
         "default_engine": default_engine,
         "mesh": wants_mesh,
-        "needs_root": (engine or default_engine) != "none" or bool(wants_mesh),
+        "shared_folder": folder,
+        "needs_root": (engine or default_engine) != "none" or bool(wants_mesh or folder),
         "drains": values.boolean("cluster_drain", options.get("drain", True)) and may_shrink,
     }
 
@@ -57,6 +64,9 @@ def _settings(options: Mapping[str, Any], default_engine: str) -> dict[str, Any]
 def _check_role_variables(variables: Mapping[str, Any]) -> None:
     if "mesh_state" in variables:
         raise invalid("mesh_state is for the mesh role alone", "The up playbook takes cluster_mesh=true or false.")
+    if "shared_folder_path" in variables:
+        raise invalid("shared_folder_path is for the role alone", "The up playbook takes cluster_shared_folder.")
+    values.choice("shared_folder_protocol", variables.get("shared_folder_protocol", "auto"), shared_folder.PROTOCOLS)
     if "mesh_port" in variables:
         values.whole_number("mesh_port", variables["mesh_port"], 1, 65535)
     if "mesh_network" in variables:

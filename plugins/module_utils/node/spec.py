@@ -22,6 +22,13 @@ class NodeSpec:
     idle: dict[str, Any]
     volumes: list[Mount]
     system: dict[str, Any]
+    keeps_ports: bool
+
+    def rules_over(self, remembered: Mapping[str, Any]) -> dict[str, Any]:
+        rules = {**remembered, **self.rules}
+        if self.keeps_ports:
+            rules["ports"] = list(map(str, values.ports([*remembered["ports"], *rules["ports"]])))
+        return rules
 
 
 def parse(variables: Mapping[str, Any]) -> NodeSpec:
@@ -36,6 +43,7 @@ def parse(variables: Mapping[str, Any]) -> NodeSpec:
         idle.parse(given.get("idle_timeout"), given.get("idle_action")),
         volume_list.parse(given.get("volumes")),
         {name: parse_one(given[name]) for name, parse_one in _SYSTEM_SETTINGS.items() if name in given},
+        values.boolean("cluster_keep_ports", given.get("keep_ports", False)),
     )
 
 

@@ -72,6 +72,7 @@ def read_reason(params: Mapping[str, Any]) -> Reason:
         facts["may_be_running"],
         facts["unfetched"],
         facts["unmatched"],
+        facts.get("unsent", ()),
     )
 
 

@@ -25,10 +25,13 @@ EXAMPLES = r"""
     name: gpufleet.cloud.job
 """
 
+import shutil
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.node.job import processes, results, store
+from ...module_utils.node.buckets.cache import Cache
+from ...module_utils.node.job import peer_ssh, processes, results, store
+from ...module_utils.node.job.container import Container
 from ...module_utils.node.job.output import last_lines
 from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.system.machine import Machine, polls, run_module
@@ -47,18 +50,23 @@ def settle(machine: Machine, job: store.Job, request: dict[str, Any]) -> dict[st
             break
     record = job.read()
     may_stop = record.get("is_orphaned") and request["stops_orphans"] and not machine.check_mode
-    if may_stop and processes.stop(job.marker, None, request["stop_grace"]):
-        machine.change("stop what was left of the job")
+    if may_stop:
+        container = Container.of(job)
+        had_container = container and container.stop(request["stop_grace"])
+        if processes.stop(job.marker, None, request["stop_grace"]) or had_container:
+            machine.change("stop what was left of the job")
+        peer_ssh.withdraw(job)
     return record
 
 
 def pack_files(job: store.Job, record: dict[str, Any], request: dict[str, Any]) -> dict[str, Any]:
-    found, unmatched = results.find(request["patterns"], Path(record["workdir"]))
+    found, unmatched = results.find(request["patterns"], Path(record["workdir"]), job)
     files = {f"files/{name}": path for name, path in found.items()}
     files.update({log.name: log for log in (job.log, job.gang_log) if log.exists()})
     new = {key: path for key, path in files.items() if results.fingerprint(path) != request["present"].get(key)}
     if new and request["archive"]:
         results.write_archive(request["archive"], new)
+    shutil.rmtree(job.container_copies, ignore_errors=True)
     return {"new_files": len(new), "unmatched": unmatched}
 
 
@@ -76,6 +84,8 @@ def work(machine: Machine) -> dict[str, Any]:
         "exit_status": record["rc"],
         "lines": last_lines(job.log, request["lines"]),
         "log": str(job.log),
+        "has_unsent_writes": record["state"] != "succeeded"
+        and any(Cache(name).unsent() for name in record.get("caches", [])),
     }
 
 

@@ -31,11 +31,11 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils.node.job import address, store
+from ...module_utils.node.job import address, peer_ssh, store
 from ...module_utils.node.job.packing import PACKED, pack, unpack
 from ...module_utils.node.job.receiving import Receiver
 from ...module_utils.node.system import gpus
-from ...module_utils.node.system.machine import Machine, run_module
+from ...module_utils.node.system.machine import Machine, read_record, run_module
 
 MAX_LISTED_CHANGES = 20
 
@@ -71,11 +71,15 @@ def work(machine: Machine) -> dict[str, Any]:
     is_repeat = any(job.id == request["id"] for job in jobs)
     result = receive(machine, request, may_delete=not running) if request["mounts"] and not is_repeat else {}
     del machine.changes[MAX_LISTED_CHANGES:]
+    # Ansible drops the warnings of a module that an action runs.
+    result["notes"], machine.warnings = machine.warnings, []
     if "unchanged" in request:
         return result
     ip, interface = address.choose(request["address"], request["private_ip"], request["public_ip"])
     gpu_count = gpus.count()[0] if request["gpus"] is None else math.ceil(float(request["gpus"]))
-    return {**result, "address": ip, "interface": interface, "gpus": gpu_count, "running": running}
+    found = {"address": ip, "interface": interface, "gpus": gpu_count, "login": peer_ssh.describe()}
+    found["open_ports"] = (read_record().get("rules") or {}).get("ports")
+    return {**result, **found, "running": running, "is_repeat": is_repeat}
 
 
 if __name__ == "__main__":

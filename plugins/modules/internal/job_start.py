@@ -27,7 +27,7 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ...module_utils.node.job import address, daemon, link, store
+from ...module_utils.node.job import address, daemon, link, peer_ssh, store
 from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.job.receiving import on_node
 from ...module_utils.node.system.machine import Machine, run_module
@@ -42,19 +42,23 @@ def master_port(plan: dict[str, Any]) -> int:
 
 
 def start(job: store.Job, plan: dict[str, Any], name: str) -> dict[str, Any]:
-    workdir = on_node(plan["workdir"])
-    workdir.mkdir(parents=True, exist_ok=True)
+    workdirs = [on_node(stage["workdir"]) for stage in plan["stages"]]
+    for workdir in workdirs:
+        workdir.mkdir(parents=True, exist_ok=True)
     is_head = plan["rank"] == 0
     port = master_port(plan) if is_head else plan["master_port"]
-    plan = {**plan, "workdir": str(workdir), "variables": {"MASTER_PORT": str(port), **plan["variables"]}}
-    record = {key: plan[key] for key in ("id", "title", "rank", "workdir")}
+    plan = {"ssh_key": None, **plan, "variables": {"MASTER_PORT": str(port)} if plan["torchrun_variables"] else {}}
+    record = {key: plan[key] for key in ("id", "title", "rank")}
     record.update(node=name, master_port=port, state="starting", rc=None, started_at=store.timestamp())
+    record.update(workdir=str(workdirs[0]), **plan["notes"])
     with job.claim() as lock:
         job.log.touch()
         if is_head:
             listener = link.listen(plan["head_address"])
             job.gang_log.touch()
             record.update(names=plan["names"], port=listener.getsockname()[1], token=plan["token"])
+            if plan["peers"]:
+                record["ssh_key"] = plan["ssh_key"] = peer_ssh.make_key(job, plan["peers"])
             job.save(record)
             daemon.start_head(job, lock, record, plan, listener)
         else:

@@ -57,14 +57,17 @@ def read_on(log: Path, offset: int, max_backlog: int) -> dict[str, Any]:
 def await_news(job: store.Job, request: dict[str, Any]) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
     for __ in polls(WAIT_SECONDS, pause=0.1):
-        if job.read()["state"] not in request["while"] or time.monotonic() > deadline:
+        record = job.read()
+        if record["state"] not in request["while"] or time.monotonic() > deadline:
+            return
+        if request.get("until_ready") and "ready_at" in record:
             return
         if request["offset"] is not None and job.gang_log.stat().st_size > request["offset"]:
             deadline = min(deadline, time.monotonic() + GATHER_SECONDS)
 
 
 def public(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in record.items() if key not in ("token", "port", "format")}
+    return {key: value for key, value in record.items() if key not in ("token", "port", "format", "ssh_key")}
 
 
 def work(machine: Machine) -> dict[str, Any]:

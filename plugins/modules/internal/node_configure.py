@@ -130,7 +130,7 @@ def work(machine: Machine) -> dict[str, Any]:
     me = members[place]
     if not params["mesh_follows"]:
         check_bare_network(machine, me, members)
-    rules = {**FIRST_RULES, **remembered("rules", me, members), **wanted.rules}
+    rules = wanted.rules_over({**FIRST_RULES, **remembered("rules", me, members)})
     system = {**FIRST_SYSTEM, **remembered("system", me, members), **wanted.system}
     upgrades.configure(machine, is_allowed=system["auto_upgrades"])
     firewall.install(machine, policy_for(machine, me, members, rules, system["trusted_interfaces"]), params["timeout"])

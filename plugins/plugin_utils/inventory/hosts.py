@@ -9,16 +9,18 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
 from ...module_utils.base.values import Json
-from ...module_utils.spec import settings
+from ...module_utils.spec import settings, ssh_keys
 from .. import compat
 
 OPTIONS = ("address", "hostname_suffix", "ssh_jump_host", "ssh_private_key_file", "ssh_user")
+MAX_TRIES = 6
 _JUMP = r"(?:([A-Za-z0-9_][\w.-]*)@)?([A-Za-z0-9][\w.-]*|\[[0-9A-Fa-f:]+\])(?::([0-9]{1,5}))?"
 _NODE_FIELDS = (
     "id",
@@ -45,6 +47,18 @@ class Access:
     user: str | None
     known_hosts_file: str
 
+    @cached_property
+    def offers_one_key(self) -> bool:
+        """ssh tries the agent's keys before a file's, and sshd hangs up after six tries.
+
+        Ansible's own key may be meant for other hosts, so it shuts the agent out only where it would never get a turn.
+        """
+        return bool(self.private_key_file or (compat.private_key_file() and self._is_agent_crowded))
+
+    @cached_property
+    def _is_agent_crowded(self) -> bool:
+        return len(ssh_keys.agent_lines()) >= MAX_TRIES
+
     @classmethod
     def parse(cls, options: Json) -> Access:
         given = {name: values.text(options.get(name)) for name in OPTIONS}
@@ -70,6 +84,7 @@ class Access:
             "StrictHostKeyChecking=accept-new",
             "CheckHostIP=no",
             "ServerAliveInterval=30",
+            *(["IdentitiesOnly=yes"] if self.offers_one_key else []),
             *self._through(self.jump_host.split(",") if self.jump_host else []),
         ]
         return " ".join(f"-o {shlex.quote(option)}" for option in options)
@@ -86,6 +101,7 @@ class Access:
             "StrictHostKeyChecking=accept-new",
             "PasswordAuthentication=no",
             *([f"IdentityFile={_ssh_path(key_file)}"] if key_file else []),
+            *(["IdentitiesOnly=yes"] if key_file and self._is_agent_crowded else []),
             *([f"User={user}"] if user else []),
             *([f"Port={port}"] if port else []),
             *self._through(hops[:-1]),

@@ -6,7 +6,6 @@ import contextlib
 import fcntl
 import os
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from ...module_utils.base import values
 from ...module_utils.base.errors import invalid, printable
 from ...module_utils.base.files import atomic_write
 from .. import compat
+from .user_settings import options_in
 
 
 def users_file() -> Path:
@@ -53,7 +53,7 @@ def host_entries(hosts: Sequence[Mapping[str, Any]]) -> str:
             f"Port={variables['ansible_port']}",
             f"User={variables['ansible_user']}",
             *([f"IdentityFile={_quoted(os.path.abspath(key_file).replace('%', '%%'))}"] if key_file else []),
-            *(word for word in shlex.split(variables["ansible_ssh_common_args"]) if word != "-o"),
+            *map("=".join, options_in(variables["ansible_ssh_common_args"])),
         ]
         lines += [f"Host {host['name']}", *(f"  {option.replace('=', ' ', 1)}" for option in options)]
     # What follows the block was meant for all hosts, not for our last one.

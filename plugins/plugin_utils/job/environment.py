@@ -19,6 +19,14 @@ NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # What Linux allows for one variable, less room for its name.
 MAX_VALUE_BYTES = 130_000
 
+_END = r"[ \t]*(?:(?<=[ \t])\#[^\n]*)?$"
+_LINE = re.compile(
+    rf"""^[ \t]*(?:export[ \t]+)?(?:
+        (?P<name>[^=\#\n]*)=(?:[ \t]*'(?P<literal>[^']*)'|[ \t]*"(?P<quoted>(?:\\.|[^"\\])*)"|(?P<bare>[^\n]*?)){_END}
+        |(?P<names>[^\#\n]*)[^\n]*)""",
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
+)
+
 Declared = Mapping[str, str | None]
 
 
@@ -34,7 +42,12 @@ def parse(option: str, value: object) -> dict[str, str | None]:
         is_yaml = re.match(r"\s*([\[{]|-\s|\w+:(\s|$))", value)
         value = plain_yaml.load(value, option) if is_yaml else _entries(option, value)
     if isinstance(value, (list, tuple)):
-        pairs = (as_text(entry).partition("=") for entry in value)
+        entries = (as_text(entry) for entry in value)
+        pairs = (
+            one.partition("=")
+            for entry in entries
+            for one in ([entry] if "=" in entry else entry.replace(",", " ").split())
+        )
         value = {name.strip(): text if equals else None for name, equals, text in pairs}
     if not isinstance(value, Mapping):
         raise invalid(f"{option} must be a mapping of names to values, or a list of names")
@@ -42,20 +55,33 @@ def parse(option: str, value: object) -> dict[str, str | None]:
 
 
 def _entries(option: str, text: str) -> list[str]:
+    """The lines of a .env file, or names alone."""
     entries = []
-    for line in (line.strip().removeprefix("export ") for line in text.splitlines()):
-        name, equals, value = line.partition("=")
-        if line.startswith("#"):
+    earlier: dict[str, str] = {}
+    for line in _LINE.finditer(text.removeprefix("\ufeff").replace("\r\n", "\n")):
+        if line["names"] is not None:
+            entries.append(line["names"])
             continue
-        if not equals:
-            entries += line.replace(",", " ").split()
-        elif quoted := re.fullmatch(r"""(["'])((?:(?!\1).)*)\1""", value.strip()):
-            entries.append(f"{name}={quoted[2]}")
-        elif re.search(rf"[ ,]{NAME.pattern}=", value):
+        if line["literal"] is not None:
+            value = line["literal"]
+        elif line["quoted"] is not None:
+            value = _expand(line["quoted"], earlier, escapes=True)
+        elif re.search(rf"[ ,]{NAME.pattern}=", line["bare"]):
             raise invalid(f"{option}: a line seems to set several variables", "Give one a line, or quote the value.")
         else:
-            entries.append(f"{name}={value.strip()}")
+            value = _expand(line["bare"].strip(), earlier, escapes=False)
+        earlier[line["name"].strip()] = value
+        entries.append(f"{line['name']}={value}")
     return entries
+
+
+def _expand(value: str, earlier: Mapping[str, str], *, escapes: bool) -> str:
+    def meaning(match: re.Match[str]) -> str:
+        if match["escaped"]:
+            return {"n": "\n", "t": "\t"}.get(match["escaped"], match["escaped"]) if escapes else match[0]
+        return earlier.get(match["name"].strip("{}"), match[0])
+
+    return re.sub(r"""\\(?P<escaped>["\\$`nt])|\$(?P<name>\{\w+\}|\w+)""", meaning, value)
 
 
 def resolve(section: str, declared: Declared, asked_by_user: Collection[str]) -> dict[str, str]:
@@ -83,17 +109,35 @@ def substitute(text: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\$(?:\{(\w+)\}|(\w+))", lambda match: variables.get(match[1] or match[2], match[0]), text)
 
 
-def of_rank(job_id: str, node: Mapping[str, Any], addresses: list[str], host: Mapping[str, Any]) -> dict[str, str]:
+def fill(value: Any, variables: Mapping[str, str]) -> Any:
+    """`substitute`, in all keys and values."""
+    if isinstance(value, dict):
+        return {fill(key, variables): fill(one, variables) for key, one in value.items()}
+    if isinstance(value, list):
+        return [fill(one, variables) for one in value]
+    return substitute(value, variables) if isinstance(value, str) and "$" in value else value
+
+
+def of_rank(
+    job_id: str, node: Mapping[str, Any], addresses: list[str], host: Mapping[str, Any], *, torchrun: bool
+) -> dict[str, str]:
     """`node` is what job_prepare found, and `host` the host's gpufleet_ variables."""
     rank, count, gpus, ips = node["rank"], len(addresses), node["gpus"], "\n".join(addresses)
     place = {part: values.text(host.get(part)) for part in ("cloud", "region", "zone")}
-    variables = {
+    # To a script that torchrun has not started, the job looks like one process on each node.
+    of_torchrun = {
         "RANK": rank,
+        "LOCAL_RANK": 0,
+        "LOCAL_WORLD_SIZE": 1,
+        "GROUP_RANK": rank,
         "NODE_RANK": rank,
         "WORLD_SIZE": count,
         "NNODES": count,
         "NPROC_PER_NODE": gpus or 1,
         "MASTER_ADDR": addresses[0],
+    }
+    variables = {
+        **(of_torchrun if torchrun else {}),
         "PYTHONUNBUFFERED": 1,
         "GPUFLEET_JOB_ID": job_id,
         "SKYPILOT_NUM_NODES": count,

@@ -10,6 +10,9 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...module_utils.base.errors import invalid
+from ...module_utils.base.text_files import read_text
+
 _TOKEN = re.compile(
     r"(?P<folders>(?<![^/])\*{2,}/)|(?P<rest>(?<![^/])\*{2,}$)|(?P<star>\*+)|(?P<one>\?)"
     r"|\[(?P<negated>[!^]?)(?P<members>\]?(?:\[:\w+:\]|\\.|[^\]\\])*)\]|\\?(?P<literal>.)"
@@ -34,6 +37,9 @@ class Rule:
     folders_only: bool
 
 
+EVERYTHING = Rule(re.compile(".*", re.DOTALL), excludes=True, folders_only=False)
+
+
 def is_ignored(path: str, is_folder: bool, rules: list[Rule]) -> bool:
     applicable = (rule for rule in reversed(rules) if is_folder or not rule.folders_only)
     return next((rule.excludes for rule in applicable if rule.pattern.fullmatch(path)), False)
@@ -42,7 +48,10 @@ def is_ignored(path: str, is_folder: bool, rules: list[Rule]) -> bool:
 def read_rules(file: Path, base: Path) -> list[Rule]:
     if not file.is_file():
         return []
-    lines = file.read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n")
+    text = read_text(file, errors="surrogateescape")  # Names on disk need not be UTF-8.
+    if "\0" in text:
+        raise invalid(f"{file} is not UTF-8 text, so its rules would hide nothing", "Save it as UTF-8, not UTF-16.")
+    lines = text.split("\n")
     return [rule for line in lines if (rule := _parse(line, base))]
 
 
@@ -63,14 +72,27 @@ def inherited_rules(folder: Path) -> list[Rule]:
 
 def global_rules(folder: Path) -> list[Rule]:
     """The user's own, which often name `.env`. Only git can follow the includes of its configuration."""
-    named = ""
-    with contextlib.suppress(OSError):
-        command = ["git", "config", "--path", "--null", "--get", "core.excludesFile"]
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        named = os.fsdecode(done.stdout).rstrip("\0")
+    named = _ask_git(folder, "config", "--path", "--null", "--get", "core.excludesFile").rstrip("\0")
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
     top = _repository_of(folder) or folder
     return read_rules(top / named if named else usual, top)
+
+
+def tracked_though_ignored(folder: Path) -> frozenset[str]:
+    """Files that were added by force, and the folders above them. Git counts them as part of the project."""
+    if _repository_of(folder) is None:
+        return frozenset()
+    listed = _ask_git(folder, "-c", "core.fsmonitor=", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    return frozenset(str(one) for name in listed.split("\0") if name for one in (name, *Path(name).parents))
+
+
+def _ask_git(folder: Path, *arguments: str) -> str:
+    with contextlib.suppress(OSError):
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=False
+        )
+        return os.fsdecode(done.stdout)
+    return ""
 
 
 def _repository_of(folder: Path) -> Path | None:

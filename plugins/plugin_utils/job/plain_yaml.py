@@ -13,13 +13,14 @@ from typing import Any
 
 import yaml
 
+from ...module_utils.base import text_files
 from ...module_utils.base.errors import FleetError, invalid, printable
 
-MAX_BYTES = 1 << 20
 # With aliases expanded. Each value counts as its length plus VALUE_SIZE.
-MAX_EXPANDED_SIZE = 4 * MAX_BYTES
+MAX_EXPANDED_SIZE = 4 * text_files.MAX_BYTES
 VALUE_SIZE = 40
 MAX_DEPTH = 20
+_NUMBER_OR_SWITCH = re.compile(r"(?i)true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|seq|map|set|merge)")
 _SLIPS = {
@@ -30,36 +31,36 @@ _SLIPS = {
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
+class Bare(str):
+    """A number, true or false, written without quotes."""
+
+    __slots__ = ()
+
+
 def read_text(path: Path) -> str:
-    """As an editor on any system saves it, with plain newlines."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        return text_files.read_text(path)
     except OSError as error:
         raise invalid(f"could not read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise invalid(f"{path} is over 1 MiB", "Keep data in files of its own, and send them with the workdir.")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise invalid(f"{path}, line {line}: this is not UTF-8", "Save the file as UTF-8.") from None
-    return re.sub("\r+\n|\r", "\n", text)
 
 
 def load(text: str, source: str) -> Any:
-    """Mappings, lists, strings and None."""
+    documents = load_all(text, source)
+    if len(documents) > 1:
+        raise invalid(f"{source} holds {len(documents)} YAML documents")
+    return documents[0] if documents else None
+
+
+def load_all(text: str, source: str) -> list[Any]:
+    """Of mappings, lists, strings and None. Empty documents are left out."""
     try:
-        documents = [one for one in _Builder(yaml.parse(text, _LOADER), source).documents() if one is not None]
+        return [one for one in _Builder(yaml.parse(text, _LOADER), source).documents() if one is not None]
     except yaml.MarkedYAMLError as error:
         where = f"{source}, line {error.problem_mark.line + 1}" if error.problem_mark else source
         problem = re.sub(r"'[^']{4,}'", "...", error.problem or "")
         raise invalid(f"{where}: this is not YAML ({problem})", _likely_cause(text)) from None
     except (yaml.YAMLError, UnicodeError):
         raise invalid(f"{source} holds a control character, which YAML does not allow") from None
-    if len(documents) > 1:
-        raise invalid(f"{source} holds {len(documents)} YAML documents", "Run a pipeline's tasks one at a time.")
-    return documents[0] if documents else None
 
 
 def _likely_cause(text: str) -> str:
@@ -96,7 +97,8 @@ class _Builder:
         self._grow(event, VALUE_SIZE + len(getattr(event, "value", "")))
         if isinstance(event, yaml.ScalarEvent):
             is_null = event.value in _NULLS and not event.style and not (event.tag or "").endswith(":str")
-            value = None if is_null else event.value
+            is_bare = not (event.style or event.tag) and _NUMBER_OR_SWITCH.fullmatch(event.value)
+            value = None if is_null else Bare(event.value) if is_bare else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in self._children()]
         else:

@@ -11,7 +11,7 @@ from ...module_utils.base import values
 from ...module_utils.base.errors import printable
 from ...module_utils.base.values import Json
 from ...module_utils.entry import registry
-from .task_file import ValidationErrors, is_empty
+from .validation import ValidationErrors, is_empty
 
 _SAME_TEXT = ("cpus", "memory", "instance_type", "disk_size", "disk_tier", "network_tier", "max_hourly_cost")
 _PLACE = ("cloud", "region", "zone")
@@ -23,11 +23,11 @@ OPTION_OF = {
     "use_spot": "spot",
     "image_id": "image",
     "accelerator_args": "image",
+    "ephemeral_storage": "disk_size",
 }
 _LISTS = ("any_of", "ordered")
 _REFUSED = {
     "local_disk": "use resources.volumes with storage_type: instance",
-    "ephemeral_storage": "it is for Kubernetes",
     "job_recovery": "a job is not restarted",
     "spot_recovery": "a job is not restarted",
     "priority": "there is no queue",
@@ -42,6 +42,8 @@ _VOLUME_OPTIONS = {
     "attach_mode": "mode",
 }
 _DEFAULT_IDLE_TIME = "5m"
+CONTAINER = "docker:"
+_KUBERNETES = ("kubernetes", "k8s")
 
 
 @dataclass
@@ -52,6 +54,7 @@ class Resources:
     is_ordered: bool = False
     idle: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    container: str | None = None  # The image in which the scripts run.
 
     def options(self, nodes: int) -> Json:
         candidates = [_priced(candidate, nodes) for candidate in self.candidates]
@@ -69,8 +72,9 @@ def _priced(candidate: Json, nodes: int) -> Json:
 
 
 def translate(resources: Mapping[str, Any], overridden: Collection[str], errors: ValidationErrors) -> Resources:
-    """A field whose option is in `overridden` is not looked at: a variable has taken its place."""
+    """A field whose option is in `overridden` is left out: a variable has taken its place."""
     top = {name: value for name, value in resources.items() if name not in (*_LISTS, "autostop")}
+    is_moved, overridden = "infra" in overridden, set(overridden) - {"infra"}
     shared = _Block("resources.", top, overridden, errors).options()
     result = Resources(idle=_autostop(resources.get("autostop"), errors))
     kinds = [kind for kind in _LISTS if not is_empty(resources.get(kind))]
@@ -90,23 +94,57 @@ def translate(resources: Mapping[str, Any], overridden: Collection[str], errors:
     spread = [one for candidate in candidates for one in _spread(candidate, result.is_ordered)]
     if len({str(one.get("ports")) for one in spread}) > 1:
         errors.add(f"resources.{kinds[0]}", "ports must be the same for all entries")
-    _keep_our_clouds(spread, result, errors)
+    result.container = None if "container" in overridden else _container(spread, errors)
+    spread = [{name: value for name, value in one.items() if name != "container"} for one in spread]
+    _keep_our_clouds([_moved(one, result) for one in spread] if is_moved else spread, result, errors)
     return result
+
+
+def _container(candidates: list[Json], errors: ValidationErrors) -> str | None:
+    ours = [one for one in candidates if one.get("cloud", "*") in ("*", *registry.CLOUDS)]
+    # On Kubernetes every image is a container's.
+    images = {
+        one.get("container", one.get("image") if one.get("cloud") in _KUBERNETES else None)
+        for one in ours or candidates
+    }
+    if len(images) > 1:
+        errors.add("resources.image_id", "the container must be the same for all alternatives; job_image overrides it")
+    return next(iter(images), None)
+
+
+def _moved(candidate: Json, result: Resources) -> Json:
+    """Without its place, and without the names that only a cloud which we lack would know."""
+    cloud = candidate.get("cloud", "*")
+    moved = {name: value for name, value in candidate.items() if name not in _PLACE}
+    if cloud in _KUBERNETES:
+        moved.pop("image", None)
+    if cloud not in ("*", *registry.CLOUDS):
+        for name in ("instance_type", "image"):
+            if name in moved:
+                result.warnings.append(
+                    f"The task's {name} {printable(moved.pop(name))} is left out: it is {printable(cloud)}'s."
+                )
+    return moved
 
 
 def _keep_our_clouds(candidates: list[Json], result: Resources, errors: ValidationErrors) -> None:
     ours = {"*", *registry.CLOUDS}
-    result.candidates = [_with_infra(one) for one in candidates if one.get("cloud", "*") in ours]
+    for candidate in (_with_infra(one) for one in candidates if one.get("cloud", "*") in ours):
+        if candidate not in result.candidates:
+            result.candidates.append(candidate)
     foreign = ", ".join(sorted({printable(one.get("cloud", "*")) for one in candidates} - ours))
     if foreign and result.candidates:
         result.warnings.append(f"The task's alternatives on {foreign} are left out: there is no such cloud here.")
     elif foreign:
         clouds = ", ".join(registry.CLOUDS)
-        errors.add("resources.infra", f"the cloud {foreign} is not one of {clouds}; cluster_infra overrides it")
+        result.candidates = [{}]
+        errors.add("resources.infra", f"{foreign} is not one of {clouds}; to run it on those, add -e cluster_infra='*'")
 
 
 def _override(shared: Json, own: Json) -> Json:
     labels = {**shared.get("labels", {}), **own.get("labels", {})}
+    if "image" in own or "container" in own:
+        shared = {name: value for name, value in shared.items() if name not in ("image", "container")}
     return {**shared, **own, **({"labels": labels} if labels else {})}
 
 
@@ -145,10 +183,11 @@ class _Block:
     def options(self) -> Json:
         options = {
             **{name: self._text(name) for name in _SAME_TEXT},
+            "disk_size": self._text("disk_size") or self._text("ephemeral_storage"),
             **self._place(),
             "accelerators": self._accelerators(),
-            "spot": _flag(self._prefix + "use_spot", self._fields.get("use_spot"), self._errors),
-            "image": self._image(),
+            "spot": self._errors.flag(self._prefix + "use_spot", self._fields.get("use_spot")),
+            **self._images(),
             "ports": self._texts("ports", self._fields["ports"]) if "ports" in self._fields else None,
             "labels": {name: value or "" for name, value in self._text_mapping("labels").items()} or None,
             "volumes": self._volumes() or None,
@@ -192,21 +231,25 @@ class _Block:
         counts = {model: self._errors.text(self._prefix + name, count) for model, count in value.items()}
         return [f"{model}:{count}" if count else model for model, count in counts.items()]
 
-    def _image(self) -> str | Json | None:
+    def _images(self) -> Json:
         by_region = isinstance(self._fields.get("image_id"), dict)
-        images = self._text_mapping("image_id") if by_region else {"*": self._text("image_id")}
-        for image in filter(None, images.values()):
-            if image.lower().startswith("docker:"):
-                self._refuse("image_id", "a container image cannot boot a node; call docker in run")
-            elif image.lower().startswith("skypilot:"):
-                self._refuse("image_id", "SkyPilot's own images are not known here; name one of the cloud's")
+        texts = self._text_mapping("image_id") if by_region else {"*": self._text("image_id")}
+        given = {region: one for region, one in texts.items() if one}
+        if "docker" in given:
+            given["docker"] = CONTAINER + given["docker"].removeprefix(CONTAINER)
+        containers = {one.removeprefix(CONTAINER).strip() for one in given.values() if one.startswith(CONTAINER)}
+        if len(containers) > 1:
+            self._refuse("image_id", "the container must be the same in all regions")
+        # SkyPilot's own images stand for the cloud's default, which follows the hardware.
+        images = {region: one for region, one in given.items() if not one.startswith((CONTAINER, "skypilot:"))}
         arguments = self._text_mapping("accelerator_args")
         for name, value in arguments.items():
             if value and name != "runtime_version" and not (name == "tpu_vm" and values.as_boolean(value)):
                 self._refuse(f"accelerator_args.{name}", "only runtime_version and tpu_vm: true are supported")
         if arguments.get("runtime_version") and any(images.values()):
             self._refuse("image_id", "it cannot go with accelerator_args.runtime_version")
-        return images if by_region else images["*"] or arguments.get("runtime_version")
+        image = images if by_region and images else images.get("*") or arguments.get("runtime_version")
+        return {"image": image, "container": min(containers, default=None)}
 
     def _volumes(self) -> list[Json]:
         listed = self._fields.get("volumes", [])
@@ -215,17 +258,9 @@ class _Block:
             name = f"volumes[{index}]"
             given: Json = self._text_mapping(name, entry)
             self._errors.add_unknown(f"{self._prefix}{name}.", given, _VOLUME_OPTIONS, {})
-            given["auto_delete"] = _flag(f"{self._prefix}{name}.auto_delete", given.get("auto_delete"), self._errors)
+            given["auto_delete"] = self._errors.flag(f"{self._prefix}{name}.auto_delete", given.get("auto_delete"))
             volumes.append({ours: given[key] for key, ours in _VOLUME_OPTIONS.items() if given.get(key) is not None})
         return volumes
-
-
-def _flag(name: str, value: object, errors: ValidationErrors) -> bool | None:
-    if is_empty(value):
-        return None
-    if values.as_boolean(value) is None:
-        errors.add(name, "must be true or false")
-    return values.as_boolean(value)
 
 
 def _autostop(value: object, errors: ValidationErrors) -> Json:
@@ -245,5 +280,5 @@ def _autostop(value: object, errors: ValidationErrors) -> Json:
         errors.add(name, "must be true, false, minutes, or a time such as 2h")
     # SkyPilot's 0 means as soon as it is idle.
     time = "1m" if re.fullmatch("0+[mhdw]?", time) else f"{time}m" if time.isdigit() else time
-    is_down = _flag(f"{name}.down", given.get("down"), errors)
+    is_down = errors.flag(f"{name}.down", given.get("down"))
     return {"idle_timeout": time, "idle_action": "down" if is_down else "stop"}

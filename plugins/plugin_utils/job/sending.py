@@ -14,7 +14,7 @@ from ...module_utils.base.errors import invalid
 from ...module_utils.node.job.receiving import Entry, digest
 from ...module_utils.node.job.results import add_file
 from .credentials import SecretFiles
-from .ignoring import Rule, global_rules, inherited_rules, is_ignored, read_rules
+from .ignoring import EVERYTHING, Rule, global_rules, inherited_rules, is_ignored, read_rules, tracked_though_ignored
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Mount:
     destination: str
     is_workdir: bool = False
     is_from_task: bool = False
+    repository: str | None = None  # The address of a fresh clone, which is sent whole.
 
 
 class Shipment:
@@ -55,8 +56,24 @@ class Shipment:
         lines = []
         for mount, entries in zip(self._mounts, self._entries, strict=True):
             sizes = [entry[1] for entry in entries.values() if entry[0] == "file"]
-            lines.append(f"{mount.source} goes to {mount.destination}: {describe(len(sizes), sum(sizes))}")
+            lines.append(
+                f"{mount.repository or mount.source} goes to {mount.destination}: {describe(len(sizes), sum(sizes))}"
+            )
         return lines
+
+    def sizes(self, index: int) -> dict[str, int]:
+        """Of the files of one mount."""
+        return {name: entry[1] for name, entry in self._entries[index].items() if entry[0] == "file"}
+
+    def outward_links(self) -> list[str]:
+        """They arrive as links, to something that was not sent with them."""
+        return [
+            f"{mount.source / name} -> {entry[1]}"
+            for mount, entries in zip(self._mounts, self._entries, strict=True)
+            for name, entry in entries.items()
+            if entry[0] == "link"
+            and os.path.normpath(os.path.join(os.path.dirname(name), entry[1])).startswith(("/", "../"))
+        ]
 
     def sort_out(self, doubtful: Mapping[str, str | None]) -> tuple[dict[str, Path], list[str]]:
         """The files to send, and the keys of those that differ in their time alone."""
@@ -76,22 +93,31 @@ class Shipment:
             if not source.is_file():
                 raise invalid(f"{source} is neither a file nor a folder")
             yield "", _file(str(source), source.stat())
+        elif mount.repository:
+            yield from self._walk(source, "", None, [], frozenset())
         elif (source / ".skyignore").is_file():
-            yield from self._walk(source, "", ".skyignore", [])
+            yield from self._walk(source, "", ".skyignore", [], frozenset())
         else:
             rules = global_rules(source) + (inherited_rules(source) if mount.is_workdir else [])
-            yield from self._walk(source, "", ".gitignore", rules)
+            yield from self._walk(source, "", ".gitignore", rules, tracked_though_ignored(source))
 
-    def _walk(self, folder: Path, name: str, rule_file: str, rules: list[Rule]) -> Iterator[tuple[str, Entry]]:
+    def _walk(
+        self, folder: Path, name: str, rule_file: str | None, rules: list[Rule], tracked: frozenset[str]
+    ) -> Iterator[tuple[str, Entry]]:
+        """Without a `rule_file`, nothing is left out."""
         yield name, ["folder"]
-        rules = rules + read_rules(folder / rule_file, folder)
+        rules = rules + (read_rules(folder / rule_file, folder) if rule_file and rules != [EVERYTHING] else [])
         for child in sorted(os.scandir(folder), key=lambda child: child.name):
             is_folder, child_name = child.is_dir(follow_symlinks=False), os.path.join(name, child.name)
+            is_left_out = is_ignored(child.path, is_folder, rules)
             # .git/config can hold the token that cloned it.
-            if child.name == ".git" or child.path == self._fetched_to or is_ignored(child.path, is_folder, rules):
+            if (child.name == ".git" and rule_file) or child.path == self._fetched_to:
+                continue
+            if is_left_out and child_name not in tracked:
                 continue
             if is_folder:
-                yield from self._walk(Path(child.path), child_name, rule_file, rules)
+                below = [EVERYTHING] if is_left_out else rules
+                yield from self._walk(Path(child.path), child_name, rule_file, below, tracked)
             elif child.is_symlink():
                 yield child_name, ["link", os.readlink(child.path)]
             elif child.is_file():

@@ -20,8 +20,12 @@ DEFAULTS = {
     "fetch_to": "job-results",
     "output_lines": 50,
     "reconnect_timeout": 600,
+    "upload_timeout": 600,
+    "ssh": True,
+    "torchrun_variables": True,
 }
-NAMES = (*DEFAULTS, "id", "time_limit", "fetch", "master_port", "address", "launch", "down_after")
+NAMES = (*DEFAULTS, "id", "time_limit", "fetch", "master_port", "address", "rclone_url", "launch", "down_after")
+RCLONE_URL = "https://downloads.rclone.org/v1.73.3/rclone-v1.73.3-linux-{arch}.zip"
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 
@@ -38,6 +42,10 @@ class Settings:
     address: str | None
     output_lines: int
     reconnect_timeout: float
+    upload_timeout: float
+    ssh: bool
+    torchrun_variables: bool
+    rclone_url: str
     launch: bool | None
     down_after: bool
 
@@ -48,18 +56,23 @@ def parse(variables: Mapping[str, Any]) -> Settings:
     job_id, port = values.text(given.get("id")), given.get("master_port")
     if job_id and not _ID.fullmatch(job_id):
         raise invalid(f"job_id: '{printable(job_id)}' must be up to 64 letters, digits, dots, hyphens and underscores")
+    detach = values.boolean("job_detach", given["detach"]) and action == "run"
     settings = Settings(
         action=action,
         id=job_id,
-        detach=values.boolean("job_detach", given["detach"]) and action == "run",
+        detach=detach,
         time_limit=_seconds("job_time_limit", given["time_limit"], 1) if "time_limit" in given else None,
         stop_grace=_seconds("job_stop_grace", given["stop_grace"], 0),
-        fetch=_patterns(given.get("fetch", action == "fetch"), action),
+        fetch=None if detach else _patterns(given.get("fetch", action == "fetch"), action),
         fetch_to=Path(str(given["fetch_to"])).expanduser().absolute(),
         master_port=None if port is None else values.whole_number("job_master_port", port, 1, 65535),
         address=_address(given["address"]) if "address" in given else None,
         output_lines=values.whole_number("job_output_lines", given["output_lines"], 0, 100_000),
         reconnect_timeout=_seconds("job_reconnect_timeout", given["reconnect_timeout"], 0),
+        upload_timeout=_seconds("job_upload_timeout", given["upload_timeout"], 1),
+        ssh=values.boolean("job_ssh", given["ssh"]),
+        torchrun_variables=values.boolean("job_torchrun_variables", given["torchrun_variables"]),
+        rclone_url=values.text(given.get("rclone_url")) or RCLONE_URL,
         launch=values.boolean("job_launch", given["launch"]) if "launch" in given else None,
         down_after=values.boolean("job_down_after", given.get("down_after", False)),
     )
@@ -71,11 +84,8 @@ def _refuse_contradictions(settings: Settings) -> None:
     if settings.down_after and settings.detach:
         problem = "job_down_after cannot go with job_detach: nobody would be there to tear the cluster down"
         raise invalid(problem, "Drop one, or let cluster_ttl or node_idle_timeout end the cluster.")
-    if settings.fetch is not None and settings.detach:
-        raise invalid("job_fetch cannot go with job_detach", "Fetch later, with job_action=fetch.")
-    for name, is_set in (("job_down_after", settings.down_after), ("job_launch", settings.launch)):
-        if is_set and settings.action != "run":
-            raise invalid(f"{name} has no meaning with job_action={settings.action}, which launches nothing")
+    if settings.down_after and settings.action != "run":
+        raise invalid(f"job_down_after has no meaning with job_action={settings.action}, which launches nothing")
 
 
 def _seconds(option: str, value: object, least: int) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from ...module_utils.base.errors import FleetError, invalid, printable
 from ...module_utils.base.values import Json
 from ...module_utils.node.job.packing import pack
 from ..action import CLOUD_DEFAULTS, Action
-from . import credentials, sending, settings, work
+from . import credentials, needs, sending, settings, work
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
@@ -66,7 +66,7 @@ class Step(Action):
                     self.postponed.add(name)
                     given.update({name: self.stand_ins[name]} if self.stand_ins[name] else {})
                     continue
-                cause = "" if name == "secrets" else f" ({printable(error)})"
+                cause = "" if name in ("secrets", "registry_password", "bucket_access") else f" ({printable(error)})"
                 next_step = "Wrap text that holds {{ or {# in {% raw %} and {% endraw %}, or put it in a file."
                 raise invalid(f"Ansible could not template {prefix}{name}{cause}", next_step) from None
         return given
@@ -86,16 +86,28 @@ class Step(Action):
     @cached_property
     def facts(self) -> Json:
         names = ("id", "cluster", "cloud", "region", "zone", "private_ip", "public_ip", "accelerator_count")
-        return self.variables("gpufleet_", (*names, "accelerator"))
+        return self.variables("gpufleet_", (*names, "accelerator", "volumes"))
 
-    def shipment(self, job: work.Work) -> sending.Shipment:
+    def read_job(self, in_playbook: bool) -> work.Job:
+        """For nodes that exist."""
+        has_own_image = in_playbook and self.variables("cluster_", ["image"])
+        return work.Job(self.wanted, self.folders, needs.Setting(("infra", "image") if has_own_image else ("infra",)))
+
+    def shipment(self, mounts: Sequence[sending.Mount]) -> sending.Shipment:
         options = self.variables("cluster_", credentials.OPTIONS)
-        return sending.Shipment(job.mounts, self.settings.fetch_to, self.module_defaults(CLOUD_DEFAULTS) | options)
+        return sending.Shipment(mounts, self.settings.fetch_to, self.module_defaults(CLOUD_DEFAULTS) | options)
+
+    def name_outward_links(self, shipment: sending.Shipment) -> None:
+        if links := shipment.outward_links():
+            more = f", and {len(links) - 5} more" if len(links) > 5 else ""
+            self.warn(f"These links lead out of what is sent, and arrive as links: {', '.join(links[:5])}{more}.")
 
     def call(self, module: str, request: Json) -> Json:
         arguments = {"name": self.host, "request": pack({"node": str(self.facts.get("id", self.host)), **request})}
         reply = self.run_module(f"gpufleet.cloud.internal.{module}", arguments)
         self.result["changed"] |= bool(reply.get("changed"))
+        for warning in reply.get("notes", []):
+            self.warn(f"{self.host}: {warning}")
         if "ansible_facts" in reply:  # The Python that was discovered.
             self.result["ansible_facts"] = reply["ansible_facts"]
         if reply.get("failed"):

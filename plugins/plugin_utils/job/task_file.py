@@ -2,126 +2,102 @@
 
 from __future__ import annotations
 
-import difflib
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.base import values
-from ...module_utils.base.errors import invalid, printable
+from ...module_utils.base.errors import invalid
+from ...module_utils.base.values import Json
 from ...module_utils.spec.request import MAX_COUNT
 from . import plain_yaml
+from .validation import MUST_BE_TEXT, ValidationErrors
 
-FIELDS = ("name", "workdir", "num_nodes", "resources", "envs", "secrets", "file_mounts", "setup", "run")
+_TEXTS = ("name", "num_nodes", "setup", "run")
+_MAPPINGS = ("resources", "file_mounts", "volumes", "service", "config")
+FIELDS = (*_TEXTS, *_MAPPINGS, "workdir", "envs", "secrets", "experimental", "api_server_access")
 _REFUSED = {
-    "volumes": "SkyPilot's named volumes do not exist here; use resources.volumes",
-    "service": "there is no serving",
     "pool": "there are no pools",
-    "config": "SkyPilot's settings have no effect here",
-    "experimental": "SkyPilot's settings have no effect here",
+    "event_callback": "there are no callbacks",
+    "managed_secrets": "no secrets are stored here; name them in secrets",
+    **dict.fromkeys(("inputs", "outputs"), "nothing is estimated from them"),
+    **dict.fromkeys(("primary_tasks", "termination_delay"), "tasks run one after another, not side by side"),
 }
-_MUST_BE_TEXT = "must be text; quote it if it starts with { or ["
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
-
-
-class ValidationErrors:
-    def __init__(self, source: object) -> None:
-        self._source = source
-        self._reasons: dict[str, str] = {}
-
-    def add(self, name: str, reason: str) -> None:
-        self._reasons[printable(name)] = reason
-
-    def add_unknown(
-        self, prefix: str, block: Mapping[str, Any], known: Collection[str], reasons: Mapping[str, str]
-    ) -> None:
-        for name, value in block.items():
-            if name in reasons:
-                if not is_empty(value):
-                    self.add(prefix + name, reasons[name])
-            elif name not in known:
-                similar = difflib.get_close_matches(name.lower()[:100], known, 1)
-                self.add(prefix + name, "unknown field" + (f"; did you mean {similar[0]}?" if similar else ""))
-
-    def text(self, name: str, value: object) -> str | None:
-        if isinstance(value, str) or is_empty(value):
-            return str(value) if value else None
-        self.add(name, _MUST_BE_TEXT)
-        return None
-
-    def mapping(self, name: str, value: object) -> dict[str, Any]:
-        if isinstance(value, dict):
-            return value
-        if not is_empty(value):
-            self.add(name, "must be a mapping")
-        return {}
-
-    def raise_any(self) -> None:
-        if self._reasons:
-            listed = ", ".join(f"{name} ({reason})" for name, reason in list(self._reasons.items())[:20])
-            raise invalid(f"{self._source}: cannot honour {listed}", "Change or remove that in the file.")
-
-
-def is_empty(value: object) -> bool:
-    return values.is_blank(value) or value in ([], {})
+MAX_TASKS = 50
 
 
 @dataclass(frozen=True)
 class Task:
-    """In `envs` and `secrets`, None asks for a value from outside."""
+    """In `envs` and `secrets`, None asks for a value from outside. No variable is filled in yet."""
 
     path: Path
     name: str | None
     num_nodes: int
-    workdir: str | None
-    file_mounts: dict[str, str]
+    workdir: str | Json | None
     envs: dict[str, str | None]
     setup: str
     run: str
-    resources: dict[str, Any]
+    resources: Json
+    file_mounts: Json
+    volumes: Json
+    service: Json
+    config: Json
+    errors: ValidationErrors
     secrets: dict[str, str | None] = field(repr=False)
 
 
-def read(path: Path, errors: ValidationErrors) -> Task:
-    content = plain_yaml.load(plain_yaml.read_text(path), str(path))
-    if not isinstance(content, dict) or not content:
+def read(path: Path, errors: ValidationErrors) -> list[Task]:
+    """One task, or those of a pipeline in their order."""
+    documents = plain_yaml.load_all(plain_yaml.read_text(path), str(path))
+    if not documents or not all(isinstance(one, dict) and one for one in documents):
         next_step = "It needs fields such as resources and run. For a shell script, use job_script."
         raise invalid(f"{path} is not a task file", next_step)
+    header: Json = {}
+    if len(documents) > 1 and documents[0].keys() <= {"name", "execution", "primary_tasks", "termination_delay"}:
+        header = documents.pop(0)
+        errors.add_unknown("", header, ("name", "execution"), _REFUSED)
+        if str(header.get("execution") or "serial").lower() != "serial":
+            errors.add("execution", _REFUSED["primary_tasks"])
+    if len(documents) > MAX_TASKS:
+        raise invalid(f"{path} holds over {MAX_TASKS} tasks")
+    if len(documents) == 1:
+        return [_task(path, {"name": header.get("name"), **documents[0]}, errors)]
+    return [_task(path, one, errors.below(f"task {number}: ")) for number, one in enumerate(documents, 1)]
+
+
+def _task(path: Path, content: Json, errors: ValidationErrors) -> Task:
     errors.add_unknown("", content, FIELDS, _REFUSED)
-    if isinstance(content.get("workdir"), dict) and content.pop("workdir"):
-        errors.add("workdir", "a git address is not supported; clone it in setup")
-    texts = {name: errors.text(name, content.get(name)) for name in ("name", "num_nodes", "workdir", "setup", "run")}
+    if errors.flag("api_server_access", content.get("api_server_access")):
+        errors.add("api_server_access", "there is no API server")
+    texts = {name: errors.text(name, content.get(name)) for name in _TEXTS}
+    mappings = {name: errors.mapping(name, content.get(name)) for name in _MAPPINGS}
+    # The older name of `config`.
+    experimental = errors.mapping("experimental", content.get("experimental"))
+    errors.add_unknown("experimental.", experimental, ["config_overrides"], {})
+    mappings["config"] |= errors.mapping("experimental.config_overrides", experimental.get("config_overrides"))
+    workdir = content.get("workdir")
     return Task(
         path=path,
         name=texts["name"],
         num_nodes=values.whole_number(f"{path}: num_nodes", texts["num_nodes"] or 1, 1, MAX_COUNT),
-        workdir=texts["workdir"],
-        file_mounts=_file_mounts(errors.mapping("file_mounts", content.get("file_mounts")), errors),
+        workdir=workdir if isinstance(workdir, dict) else errors.text("workdir", workdir),
         envs=_variables("envs", content, errors),
         secrets=_variables("secrets", content, errors),
         setup=texts["setup"] or "",
         run=texts["run"] or "",
-        resources=errors.mapping("resources", content.get("resources")),
+        errors=errors,
+        **mappings,
     )
 
 
 def _variables(section: str, content: Mapping[str, Any], errors: ValidationErrors) -> dict[str, str | None]:
-    variables = errors.mapping(section, content.get(section))
+    given = content.get(section)
+    if section == "secrets" and isinstance(given, list):
+        # Names of secrets that SkyPilot's server keeps, as in `secrets:workspace.TOKEN`.
+        return {(errors.text(section, one) or "").removeprefix("secrets:").rpartition(".")[2]: None for one in given}
+    variables = errors.mapping(section, given)
     for name, value in variables.items():
         if isinstance(value, (list, dict)):
-            errors.add(f"{section}.{name}", _MUST_BE_TEXT)
-    return variables
-
-
-def _file_mounts(mounts: Mapping[str, Any], errors: ValidationErrors) -> dict[str, str]:
-    local = {}
-    for destination, source in mounts.items():
-        if is_empty(source):
-            errors.add(f"file_mounts.{destination}", "has no source")
-        elif not isinstance(source, str) or _URL.match(source):
-            errors.add(f"file_mounts.{destination}", "only local paths are sent; download a bucket in setup")
-        else:
-            local[destination] = source
-    return local
+            errors.add(f"{section}.{name}", MUST_BE_TEXT)
+    return {name: "" if isinstance(value, (list, dict)) else value for name, value in variables.items()}

@@ -53,6 +53,7 @@ def _job(results: Sequence[Json]) -> tuple[dict[str, Any], str | None]:
     state = next((one["state"] for one in (head, *results) if one["state"] not in (None, "unknown")), "unknown")
     rc = 0 if state == "succeeded" else head["failed_rc"]
     job = {"id": head["id"], "state": state, "rc": rc, **{key: head[key] for key in ("failed_node", "fetched_to")}}
+    job |= {"url": head["url"]} if "url" in head else {}
     error = next((one["error"] for one in (head, *results) if one["error"]), None)
     return job, error and error.partition(" Its last lines:")[0]
 
@@ -67,6 +68,7 @@ def _reason(state: str, nodes: Sequence[Node], *, fetches: bool) -> dict[str, An
         "may_be_running": state in ("unknown", *LIVE_STATES),
         "unfetched": unfetched if fetches and state != "not_started" else [],
         "unmatched": sorted(set.intersection(*map(set, unmatched))) if unmatched and state == "succeeded" else [],
+        "unsent": [node for node, result in results.items() if result.get("has_unsent_writes")],
         "was_reached": bool(logins) or state != "not_started",
         "logins": logins,
     }

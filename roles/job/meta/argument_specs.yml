@@ -32,13 +32,13 @@ argument_specs:
         description: Bash text that must succeed on all nodes before the job runs on any.
         type: raw
       job_workdir:
-        description: A folder on the controller to send, without what its C(.gitignore) files name.
+        description: A folder on the controller to send, without what its C(.gitignore) files name, or a git address.
         type: raw
       job_remote_workdir:
         description: Where the job runs. By default C(~/sky_workdir) for a task, C(~/workdir) with O(job_workdir), else C(~).
         type: raw
       job_file_mounts:
-        description: Maps paths on the nodes to more files or folders to send.
+        description: Maps paths on the nodes to more files or folders to send, or to buckets.
         type: raw
         default: {}
       job_env:
@@ -87,6 +87,55 @@ argument_specs:
         description: Seconds to keep trying when the head stops answering.
         type: raw
         default: 600
+      job_workdir_ref:
+        description: The branch, tag or commit, where the workdir is a git address.
+        type: raw
+      job_bucket_access:
+        description: The credentials that the nodes get for buckets, by store or by bucket. A store's name alone, such
+          as V(s3), takes its usual variables from the controller.
+        type: raw
+      job_upload_timeout:
+        description: Seconds without progress after which the upload of a bucket's cached writes counts as failed.
+        type: raw
+        default: 600
+      job_rclone_url:
+        description: A zip file of rclone, for nodes whose distribution has none that fits. C({arch}) stands for the
+          processor.
+        type: raw
+      job_image:
+        description: A container image in which setup and the job run, or V(none) to leave a task's out.
+        type: raw
+      job_container_options:
+        description: More options for C(docker run) or C(podman run).
+        type: raw
+      job_registry_user:
+        description: The user for the image's registry.
+        type: raw
+      job_registry_password:
+        description: That user's password or token.
+        type: raw
+      job_miniforge_url:
+        description: Miniforge's installer, for scripts that use conda on nodes without it. C({arch}) stands for the
+          processor.
+        type: raw
+      job_service_port:
+        description: Makes the job a service on this port. The run returns once it is ready. V(false) runs a task's
+          service as a plain job.
+        type: raw
+      job_service_path:
+        description: The path that answers with 200 once the service is ready. By default C(/).
+        type: raw
+      job_service_timeout:
+        description: How long the service may take to get ready after setup. By default 20 minutes.
+        type: raw
+      job_ssh:
+        description: Let the head log in to the job's nodes while it runs, as mpirun and pdsh need.
+        type: raw
+        default: true
+      job_torchrun_variables:
+        description: Set C(RANK), C(WORLD_SIZE), C(MASTER_ADDR) and the like.
+        type: raw
+        default: true
       job_head_group:
         description: The group of heads.
         type: str

@@ -9,6 +9,7 @@
       gpufleet.cloud.internal.job_prepare:
         members: "{{ query('gpufleet.cloud.members', job_head_group, job_worker_group) }}"
         in_playbook: "{{ _job_in_playbook | default(false) }}"
+        has_set_up_buckets: "{{ _job_has_set_up_buckets | default(false) }}"
       register: _job_node
 
     # These two only start a supervisor. The head sets the ranks off once all are there, whatever Ansible's forks is.

@@ -230,7 +230,7 @@ def test_the_role_on_hosts_of_our_own_with_one_home(records):
 @pytest.mark.parametrize(
     ("task", "variables", "hint"),
     [
-        ("resources: {gpus: L40}\nservice: {replicas: 1}", {}, "cannot honour service"),
+        ("resources: {gpus: L40}\npool: {workers: 1}", {}, "cannot honour pool"),
         ("resources: {gpus: L40}", {"job_detach": "true", "job_down_after": "true"}, "cannot go with job_detach"),
     ],
 )

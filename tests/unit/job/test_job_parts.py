@@ -33,6 +33,9 @@ def test_the_role_documents_every_variable_with_its_default():
 def test_settings_take_what_people_type():
     parsed = settings.parse({"action": " Run", "time_limit": "1h30m", "fetch": "out, *.p[ty]", "down_after": "Yes"})
     assert (parsed.time_limit, parsed.fetch, parsed.down_after) == (5400, ("out", "*.p[ty]"), True)
+    # One file of variables serves the run that starts a job, and the one that fetches its results.
+    both = {"fetch": "out", "detach": True, "launch": True}
+    assert [settings.parse({**both, "action": action}).fetch for action in ("run", "fetch")] == [None, ("out",)]
     assert settings.parse({"time_limit": 90, "detach": "false"}).time_limit == 90
     assert [settings.parse(one).fetch for one in ({}, {"fetch": True}, {"action": "fetch"})] == [None, (), ()]
 
@@ -42,7 +45,6 @@ def test_settings_take_what_people_type():
     [
         ({"down_after": True, "detach": "yes"}, "cannot go with job_detach"),
         ({"down_after": True, "action": "follow"}, "launches nothing"),
-        ({"fetch": "out", "detach": True}, "job_action=fetch"),
         ({"down_after": "ture"}, "not true or false"),
         ({"id": "../x"}, "job_id"),
         ({"time_limit": 0}, "job_time_limit"),
@@ -126,7 +128,7 @@ def test_the_master_port_is_one_that_nobody_has():
 def test_strangers_cannot_join_and_a_gang_that_is_not_whole_gives_up(tmp_path):
     listener = link.listen("127.0.0.1")
     port = listener.getsockname()[1]
-    plan = {"names": ["a", "b"], "token": "right", "join_seconds": 1.5, "stop_grace": 0}
+    plan = {"names": ["a", "b"], "token": "right", "join_seconds": 1.5, "stop_grace": 0, "stages": [{}]}
     coordinator = Coordinator(listener, plan, tmp_path / "log")
     greetings = ['{"rank": 0, "token": "right"}', '{"rank": 1, "token": "wröng"}', "GET / HTTP/1.1", "[1]", "{}"]
     member, *strangers = (socket.create_connection(("127.0.0.1", port), 30) for _ in greetings)

@@ -7,7 +7,7 @@ import re
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.entry import registry
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import credentials, sending, work
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import credentials, needs, sending, work
 from emulated import EmulatedClouds
 from gpufleet_sandbox.clouds import NAMES
 from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
@@ -37,7 +37,7 @@ def send(tmp_path, monkeypatch):
     def send(fields, **variables):
         (tmp_path / "task.yaml").write_text(json.dumps({"run": "true", **fields}))
         given = {"task": str(tmp_path / "task.yaml"), **variables}
-        job = work.assemble(given, work.read_task(given, [tmp_path])[0], [tmp_path])
+        (job,) = work.Job(given, [tmp_path], needs.Setting()).assemble()
         shipment = sending.Shipment(job.mounts, tmp_path / "results", {"ssh_private_key_file": "~/keys/team.pem"})
         return job, [name for mount in shipment.listing() for name in mount["entries"]]
 

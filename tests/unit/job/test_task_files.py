@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.module_utils.spec.request import parse_spec
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import resources, work
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import needs, work
 from shell import ROOT
 
 TASK = """\
@@ -37,13 +37,11 @@ def read(tmp_path, monkeypatch):
 
     def read(content, overridden=(), nodes=1, **variables):
         (tmp_path / "task.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        given = {"task": "task.yaml", **variables}
-        task, errors = work.read_task(given, [tmp_path])
-        wanted = resources.translate(task.resources, overridden, errors)
-        errors.raise_any()
+        job = work.Job({"task": "task.yaml", **variables}, [tmp_path], needs.Setting(overridden, "train", bool))
+        wanted, works = job.resources(), job.assemble()
         options = wanted.options(nodes)
         parse_spec(options, 0)  # The cluster module takes them.
-        return work.assemble(given, task, [tmp_path]), options, wanted
+        return works[0] if len(works) == 1 else works, options, wanted
 
     return read
 
@@ -134,17 +132,18 @@ def test_a_variable_replaces_a_field_even_one_that_would_be_refused(read):
 
 def test_all_that_cannot_be_honoured_is_named_at_once(read):
     task = """
-service: {replicas: 2}
-config: {docker: {run_options: x}}
-volumes: {/mnt: v}
+service: {replicas: 2, tls: {keyfile: k}}
+config: {docker: {run_option: x}, gcp: {force_enable_external_ips: true}}
+volumes: {/mnt: {name: v, sub_path: a}}
+pool: {workers: 2}
 numnodes: 2
-workdir: {url: x}
+workdir: {url: x, branch: y}
 run: [a, b]
 envs: {A: [1]}
-file_mounts: {/a: "s3://bucket", /b: {name: x, mode: MOUNT}, /c: }
+file_mounts: {/a: "https://a.blob.core.windows.net/b", /b: {name: xyz, mode: LINK}, /c: }
 resources:
   infra: aws/us-east-1
-  image_id: docker:ubuntu
+  image_id: {a: "docker:a", b: "docker:b"}
   job_recovery: FAILOVER
   use_spot: perhaps
   accelerator_args: {tpu_vm: false}
@@ -153,7 +152,8 @@ resources:
 """
     with pytest.raises(FleetError) as api_error:
         read(task)
-    fields = "service config volumes numnodes workdir run envs.A file_mounts./a file_mounts./b file_mounts./c"
+    fields = "service.tls config.docker.run_option volumes./mnt.sub_path pool numnodes workdir.branch run envs.A"
+    fields += " file_mounts./a file_mounts./b.mode file_mounts./c"
     inner = "infra image_id job_recovery use_spot accelerator_args.tpu_vm autostop.wait_for autostop.hook any_of"
     for name in [*fields.split(), *(f"resources.{name}" for name in [*inner.split(), "any_of[0].priority"])]:
         assert f" {name} (" in str(api_error.value)
@@ -174,7 +174,9 @@ MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a
         ("run: " + "[" * 500_000, "nest"),
         ("run: ls\n#" + "x" * (1 << 20), "over 1 MiB"),
         ("run: a\nrun: b", "line 2: run is given twice"),
-        ("run: a\n---\nrun: b", "2 YAML documents"),
+        ("execution: parallel\n---\nrun: a\n---\nrun: b", "one after another"),
+        ("run: ls\n---\n" * 51, "over 50 tasks"),
+        ("run: ~/sky_templates/ray/start_cluster", "only SkyPilot's nodes have"),
         ("run: !!python/object/apply:os.getcwd []", "tags are not supported"),
         ("run: ls\nname: caf\xe9".encode("cp1252"), "line 2: this is not UTF-8"),
         (TASK.encode("utf-16"), "line 1: this is not UTF-8"),

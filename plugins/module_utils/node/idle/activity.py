@@ -22,6 +22,8 @@ JOB_FOLDERS = (
     "/home/*/.gpufleet/jobs/*",
     "/root/.gpufleet/jobs/*",
 )  # One for each node id.
+# Marks a bucket whose upload a job gave up waiting for.
+PENDING_UPLOADS = ("/home/*/.gpufleet/buckets/*/pending", "/root/.gpufleet/buckets/*/pending")
 NO_GPU_STATUSES = (6, 9)  # nvidia-smi found no device, or no driver.
 LIBRARY_MISMATCH = 18
 LEAST_CONTEXT_MIB = 64  # A GPU at rest shows a few MiB, and the smallest CUDA program a few hundred.
@@ -139,6 +141,15 @@ def job_stamps() -> dict[str, int]:
     return stamps
 
 
+def has_unsent_writes() -> bool:
+    for mark in (path for pattern in PENDING_UPLOADS for path in glob.glob(pattern)):
+        for metadata in Path(mark).with_name("cache").glob("vfsMeta/**/*"):
+            with contextlib.suppress(OSError, ValueError):
+                if json.loads(metadata.read_bytes()).get("Dirty"):
+                    return True
+    return False
+
+
 def unattended(running: Sequence[Process]) -> list[Process]:
     """What people have left running. What is still attached to sshd is a login or Ansible, and is judged as that."""
     by_pid = {process.pid: process for process in running}
@@ -208,13 +219,15 @@ class Watcher:
         self._load = Load()
 
     def look(self) -> list[str]:
-        """What the node is busy with: some of cpu, disk, gpu, job, network, ray, slurm and ssh."""
+        """What the node is busy with: some of cpu, disk, gpu, job, network, ray, slurm, ssh and upload."""
         running = list(processes())
         found = work_among(running) | self._load.sustained(running)
         if is_gpu_in_use() or _is_other_accelerator_in_use(running):
             found.add("gpu")
         if self.sees_a_person(running):
             found.add("ssh")
+        if has_unsent_writes():
+            found.add("upload")
         # A short job can come and go between two looks, but it leaves its folder.
         earlier, self._job_stamps = self._job_stamps, job_stamps()
         if earlier != self._job_stamps:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import hmac
+import itertools
 import selectors
 import signal
 import socket
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from ...base.values import Json
 from .link import Link
+from .stage import PHASES
 from .store import verdict
 
 LAST_LINES, LAST_LINE_LENGTH = 20, 500
@@ -34,7 +36,8 @@ class Coordinator:
         self._ranks: dict[Link, int] = {}
         self._joined: set[int] = set()
         self._passed: set[int] = set()
-        self._phase: str | None = None
+        self._steps = itertools.product(range(len(plan["stages"])), PHASES)
+        self._step: tuple[int, str] | None = None
         self._last_lines: list[deque[str]] = [deque(maxlen=LAST_LINES) for __ in self._names]
         self._deadline: float | None = time.monotonic() + plan["join_seconds"]
         self.verdict: Json | None = None
@@ -90,7 +93,7 @@ class Coordinator:
             self._selector.unregister(self._listener)
             self._listener.close()
             self._deadline = None
-            self._begin("setup")
+            self._go_on()
         return True
 
     def _hear(self, link: Link, rank: int, message: Json) -> None:
@@ -100,17 +103,20 @@ class Coordinator:
             self._decide(message["halt"])
         elif "stopped" in message:
             link.is_closed = True
+        elif "tidying" in message:
+            self._deadline = time.monotonic() + self._plan["stop_grace"] + STOP_REPORT_SECONDS
         elif rc := message["rc"]:
-            what = "setup" if self._phase == "setup" else "the job"
-            self._decide(verdict("failed", f"{self._names[rank]}: {what} {_describe_exit(rc)}.", rank, rc))
+            self._decide(verdict("failed", f"{self._names[rank]}: {self._what()} {_describe_exit(rc)}.", rank, rc))
         else:
             self._passed.add(rank)
-            if len(self._passed) < len(self._names) or self.verdict:
-                return
-            if self._phase == "setup":
-                self._begin("run")
-            else:
-                self._decide(verdict("succeeded", ""))
+            if len(self._passed) == len(self._names) and not self.verdict:
+                self._go_on()
+
+    def _what(self) -> str:
+        number, phase = self._step or (0, "")
+        if len(self._plan["stages"]) == 1:
+            return "setup" if phase == "setup" else "the job"
+        return f"{'setup of ' * (phase == 'setup')}task {number + 1} ({self._plan['stages'][number]['title']})"
 
     def _drop(self, link: Link) -> None:
         self._selector.unregister(link.socket)
@@ -119,10 +125,13 @@ class Coordinator:
             reason = f"{self._names[rank]} dropped out of the job. It went down, or lost its network or its supervisor."
             self._decide(verdict("lost", reason, rank))
 
-    def _begin(self, phase: str) -> None:
-        self._phase, self._passed = phase, set()
+    def _go_on(self) -> None:
+        self._step, self._passed = next(self._steps, None), set()
+        if self._step is None:
+            self._decide(verdict("succeeded", ""))
+            return
         for link in self._ranks:
-            link.send(begin=phase)
+            link.send(begin=self._step)
 
     def _decide(self, outcome: Json) -> None:
         """The first cause holds: the other ranks fail only because of it."""

@@ -60,7 +60,7 @@ def _retire(supervisor: Supervisor, lock: IO[bytes], outcome: Json) -> None:
     lock.close()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Leaves the reaping to the kernel.
-    supervisor.outlive_background_processes()
+    supervisor.relay.outlive_background_processes()
 
 
 def _detach(job: Job, supervise: Callable[[], None]) -> None:

@@ -26,6 +26,9 @@ class Masker:
         self._pattern = re.compile(b"|".join(map(re.escape, self._forms)))
         self._held = b""
 
+    def mask(self, whole: bytes) -> bytes:
+        return self._pattern.sub(MASK, whole) if self._forms else whole
+
     def feed(self, data: bytes, is_last: bool = False) -> bytes:
         if not self._forms:
             return data

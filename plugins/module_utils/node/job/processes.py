@@ -6,13 +6,15 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..system.machine import attempt
 
 # Finds a rank's processes once their supervisor is gone.
 MARKER_VARIABLE = "GPUFLEET_JOB_MARKER"
+# Set for what must outlive a job that is stopped: a bucket's mount, and a package manager at work.
+SPARED = {"GPUFLEET_JOB_SPARED": "1"}
 KILL_SECONDS = 10
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -30,6 +32,17 @@ def reap_orphans(script: int | None) -> None:
     with contextlib.suppress(ChildProcessError, AttributeError):
         while (child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and child.si_pid != script:
             os.waitpid(child.si_pid, 0)
+
+
+@contextlib.contextmanager
+def sparing() -> Iterator[None]:
+    """For the programs that are started meanwhile."""
+    os.environ.update(SPARED)
+    try:
+        yield
+    finally:
+        for name in SPARED:
+            del os.environ[name]
 
 
 def stop(marker: str, group: int | None, grace: float, pause: Callable[[float], object] = time.sleep) -> bool:
@@ -51,7 +64,10 @@ def stop(marker: str, group: int | None, grace: float, pause: Callable[[float], 
 def _members(marker: str) -> list[int]:
     """Parents first: a script whose child died before it got the signal would end without running its trap."""
     parents = _parents()
-    roots = {os.getpid(), *(pid for pid in parents if _is_marked(pid, marker))}
+    environments = {pid: _environment(pid) for pid in parents}
+    spared = {f"{name}={value}".encode() for name, value in SPARED.items()}
+    parents = {pid: parent for pid, parent in parents.items() if not spared & environments[pid]}
+    roots = {os.getpid(), *(pid for pid in parents if f"{MARKER_VARIABLE}={marker}".encode() in environments[pid])}
     generation = {pid for pid in roots if parents.get(pid) not in roots}
     members: list[int] = []
     while generation:
@@ -70,10 +86,10 @@ def _parents() -> dict[int, int]:
     return parents
 
 
-def _is_marked(pid: int, marker: str) -> bool:
+def _environment(pid: int) -> set[bytes]:
     with contextlib.suppress(OSError):
-        return f"{MARKER_VARIABLE}={marker}".encode() in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
-    return False
+        return set(Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"))
+    return set()
 
 
 def _signal(pids: list[int], group: int | None, number: signal.Signals) -> None:

@@ -19,6 +19,7 @@ from typing import Any
 from ...base.files import atomic_write
 from ...base.values import Json
 from ..system.machine import Machine, NodeError, attempt
+from ..system.mount_table import mounted
 from ..system.stored import load
 from .store import FORMAT, base_folder, write_json
 
@@ -42,13 +43,23 @@ class Receiver:
     def __init__(self, machine: Machine, mounts: Sequence[Json], may_delete: bool) -> None:
         self._machine = machine
         self._may_delete = may_delete
-        self._mounts = [(self._writable(on_node(mount["destination"])), mount["entries"]) for mount in mounts]
+        self._mounts = [(writable_place(machine, on_node(one["destination"])), one["entries"]) for one in mounts]
         # Where mounts overlap, the later one holds.
         self._wanted: dict[Path, tuple[str, Entry]] = {
             root / name: (f"{index}/{name}", entry)
             for index, (root, entries) in enumerate(self._mounts)
             for name, entry in entries.items()
         }
+        self._refuse_buckets()
+
+    def _refuse_buckets(self) -> None:
+        buckets = [Path(path) for path, kind in mounted().items() if kind == "fuse.rclone"]
+        for root, entries in self._mounts:
+            real = Path(os.path.realpath(root))
+            for bucket in buckets:
+                name = str(bucket.relative_to(real)) if bucket.is_relative_to(real) else None
+                if real.is_relative_to(bucket) or any(one.startswith(f"{name}/") for one in entries if name):
+                    raise NodeError(f"files would be sent into the bucket at {bucket}. Run: fusermount -u {bucket}")
 
     def compare(self) -> dict[str, str | None]:
         """Settles all but the files' contents. Gives each file that may differ, with its digest if it may not."""
@@ -102,13 +113,16 @@ class Receiver:
     def _make(self, path: Path, entry: Entry, found: Entry) -> None:
         # A link to a folder is kept: the user has put that part on another disk.
         is_there = path.is_dir() if entry[0] == "folder" else found == entry
-        if is_there or not self._machine.change(f"make {path}"):
-            return
-        _clear(path, found)
-        if entry[0] == "folder":
-            path.mkdir()
-        else:
-            path.symlink_to(entry[1])
+        if entry[0] == "link" and found == ["other"] and path.is_dir() and any(path.iterdir()):
+            self._machine.warnings.append(
+                f"{path} is a link here, but a folder with contents on the node, which stays."
+            )
+        elif not is_there and self._machine.change(f"make {path}"):
+            _clear(path, found)
+            if entry[0] == "folder":
+                path.mkdir()
+            else:
+                path.symlink_to(entry[1])
 
     def _set_mode(self, path: Path, entry: Entry) -> None:
         if stat.S_IMODE(path.stat().st_mode) != entry[3] and self._machine.change(f"set the mode of {path}"):
@@ -123,22 +137,27 @@ class Receiver:
             draft.flush()
             os.utime(draft.name, ns=(entry[2], entry[2]))
 
-    def _writable(self, destination: Path) -> Path:
-        """A destination that only root could make becomes a link to a place in our home."""
-        stand_in = base_folder() / "mounts" / destination.relative_to("/")
-        if _fingerprint(destination) == ["link", str(stand_in)]:
-            return stand_in
-        if os.access(next(path for path in (destination, *destination.parents) if path.is_dir()), os.W_OK):
-            return destination
-        next_step = "Choose a destination under ~."
-        if os.path.lexists(destination):
-            raise NodeError(f"{destination} exists, and the login user cannot write there. {next_step}")
-        if self._machine.change(f"link {destination} to {stand_in}"):
-            script = 'mkdir -p "$1" && ln -s "$2" "$3"'
-            arguments = map(str, (destination.parent, stand_in, destination))
-            if attempt("sudo", "-n", "sh", "-c", script, "sh", *arguments).returncode:
-                raise NodeError(f"only root can make {destination}, and there is no passwordless sudo. {next_step}")
+
+def writable_place(machine: Machine, destination: Path) -> Path:
+    """A destination that only root could make becomes a link to a place in our home."""
+    stand_in = base_folder() / "mounts" / destination.relative_to("/")
+    if str(destination) in mounted():
+        return destination
+    if _fingerprint(destination) == ["link", str(stand_in)]:
         return stand_in
+    if os.path.isdir(destination) and destination.stat().st_uid == os.getuid():
+        return destination  # Beneath a bucket's mount it is left unwritable.
+    if os.access(next(path for path in (destination, *destination.parents) if path.is_dir()), os.W_OK):
+        return destination
+    next_step = "Choose a destination under ~."
+    if os.path.lexists(destination):
+        raise NodeError(f"{destination} exists, and the login user cannot write there. {next_step}")
+    if machine.change(f"link {destination} to {stand_in}"):
+        script = 'mkdir -p "$1" && ln -s "$2" "$3"'
+        arguments = map(str, (destination.parent, stand_in, destination))
+        if attempt("sudo", "-n", "sh", "-c", script, "sh", *arguments).returncode:
+            raise NodeError(f"only root can make {destination}, and there is no passwordless sudo. {next_step}")
+    return stand_in
 
 
 def _fingerprint(path: Path) -> Entry:

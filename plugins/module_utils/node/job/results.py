@@ -5,25 +5,37 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import re
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+
+from .container import Container
+from .container_options import inside
+from .store import Job
 
 # Marks a pattern of job_fetch that need not match.
 OPTIONAL = "optional:"
 
 
-def find(patterns: Sequence[str], workdir: Path) -> tuple[dict[str, Path], list[str]]:
+def find(patterns: Sequence[str], workdir: Path, job: Job | None = None) -> tuple[dict[str, Path], list[str]]:
     """The files by the name that each gets on the controller, and the patterns that should have given one."""
     files, unmatched = {}, []
+    container = Container.of(job) if job else None
     for pattern in patterns:
-        whole = os.path.join(glob.escape(str(workdir)), os.path.expanduser(pattern.removeprefix(OPTIONAL).strip()))
+        bare = pattern.removeprefix(OPTIONAL).strip()
+        whole = os.path.join(glob.escape(str(workdir)), os.path.expanduser(bare))
+        bases = [workdir, Path.home(), Path("/")]
+        if job and container and bare.startswith(("/", "~")) and not container.is_shared(inside(bare, container.home)):
+            whole, copies = inside(bare, container.home), job.container_copies
+            container.copy_out(re.split(r"/[^/]*[*?\[]", whole)[0] or "/.none", copies)
+            whole, bases = glob.escape(str(copies)) + whole, [copies / container.home.lstrip("/"), copies]
         matches = [Path(os.path.normpath(match)) for match in glob.glob(whole, recursive=True)]
         found = [path for match in matches for path in _files_in(match, ())]
         if not found and not pattern.startswith(OPTIONAL):
             unmatched.append(pattern)
         for path in found:
-            base = next(base for base in (workdir, Path.home(), Path("/")) if base in path.parents)
+            base = next(base for base in bases if base in path.parents)
             files[str(path.relative_to(base))] = path
     return files, unmatched
 

@@ -45,8 +45,11 @@ class Job:
         self.log = self.folder / "output.log"
         self.gang_log = self.folder / "gang.log"
         self.cancel_request = self.folder / "cancel"
+        self.container_record = self.folder / "container.json"
+        self.container_copies = self.folder / "copied"
+        self.output_pipe = self.folder / "output.pipe"
         self._record = self.folder / "job.json"
-        self._lock = self.folder / "lock"
+        self.lock = self.folder / "lock"
 
     def exists(self) -> bool:
         return self._record.exists()
@@ -54,7 +57,7 @@ class Job:
     def claim(self) -> IO[bytes]:
         """The lock that shows a live supervisor. Unlike a process id, it cannot outlast one."""
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        lock = self._lock.open("ab")
+        lock = self.lock.open("ab")
         if not _try_lock(lock, fcntl.LOCK_EX) or self.exists():
             lock.close()
             raise NodeError(f"another run has just started the job {self.id}. Run again to follow it.")
@@ -73,7 +76,7 @@ class Job:
         return record
 
     def is_live(self) -> bool:
-        with self._lock.open("rb") as lock:
+        with self.lock.open("rb") as lock:
             return not _try_lock(lock, fcntl.LOCK_SH)
 
     def cancel(self, failure: str = "") -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -17,7 +18,7 @@ _EXTRA_REPOSITORY = re.compile(r"(?m)^(ol\d+_(?:developer_EPEL|codeready_builder
 
 
 def install(machine: Machine, package: str, lock_timeout: float) -> None:
-    """`package` may be several names with spaces between."""
+    """`package` may be several names with spaces between. A login user goes through sudo."""
     if not machine.change(f"install {package}"):
         return
     if shutil.which("apt-get"):
@@ -49,6 +50,10 @@ def _run_when_unlocked(command: tuple[str, ...], lock_timeout: float) -> str | N
     """The end of the output if the command failed."""
     # needrestart would otherwise restart the services of a node that is at work.
     environment = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
+    if os.geteuid():
+        # Under a shell of the user's own, whose environment tells a job that is being stopped to leave this alone.
+        settings = (f"{name}={value}" for name, value in environment.items())
+        command = ("sh", "-c", 'sudo -n env "$@"; exit', "sh", *settings, *command)
     for __ in polls(lock_timeout, pause=2):
         done = attempt(*command, timeout=INSTALL_TIMEOUT, env=environment)
         if not done.returncode:
