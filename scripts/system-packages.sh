@@ -10,6 +10,7 @@ need ip iproute2
 need pgrep procps
 need rclone rclone
 need git git
+need curl curl
 need debootstrap debootstrap
 [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
 "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"

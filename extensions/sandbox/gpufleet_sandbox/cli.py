@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--real-size", action="store_true", help="serve catalogues as large as the real ones")
     run.add_argument("--new-account", action="store_true", help="no GPU quota on GCP and OCI, and no Billing API")
     run.add_argument("--buckets", action="store_true", help="start an S3 server that the nodes can reach")
-    run.add_argument("--containers", action="store_true", help="let full nodes run Docker and Podman")
+    run.add_argument("--containers", action="store_true", help="let full nodes run containers, and start a registry")
     run.add_argument(
         "--stock",
         type=_stock,

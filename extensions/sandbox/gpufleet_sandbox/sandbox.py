@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import environment, object_store
+from . import environment, object_store, registry
 from .clouds import DEFAULT_NAMES, emulator_class, start_emulator
 from .clouds.base import Emulator
 from .control import Control
@@ -58,6 +58,8 @@ def start(
         if buckets:
             variables |= stack.enter_context(object_store.serve(folder, nodes, variables))
         stack.callback(stack.enter_context(environment.start_agent(folder, variables)).terminate)
+        if containers and nodes.kind == "full":
+            registry.start(variables)
         yield Sandbox(folder, nodes, clouds, variables)
 
 

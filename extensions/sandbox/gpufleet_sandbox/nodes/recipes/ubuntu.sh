@@ -1,7 +1,7 @@
 #!/bin/sh
 # Makes Debian 13 behave as Ubuntu's cloud images do. It follows common.sh, in the same shell.
 
-install_now cloud-init ufw needrestart unattended-upgrades docker.io docker-cli
+install_now cloud-init ufw needrestart unattended-upgrades docker.io crun docker-cli
 
 # cloud-init gets its data from the disk, and so asks no metadata address.
 cat >/etc/cloud/cloud.cfg.d/90-sandbox.cfg <<'END'
