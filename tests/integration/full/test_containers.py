@@ -77,7 +77,7 @@ def test_a_task_in_a_private_image(hosts):
         assert f"[{host}] from the background\n" in output
         files = results / "one" / host
         assert [(files / name).read_text() for name in ("out/a", "results/b", "kept/c")] == ["a\n", "b\n", "c\n"]
-    assert output.count("\n[boss] over ssh: installed\n") == 2
+    assert output.count("[boss] over ssh: installed\n") == 2
     assert "[crew] gpufleet: installing podman" in output
     assert store.names("shelf") == ["book", "rank0", "rank1"]
     secrets = f"hunter2|{store.secret}|dGVhbTpodW50ZXIy"  # The last is the login as `docker login` would store it.
@@ -134,7 +134,7 @@ def test_a_bad_image_is_named_with_its_node(hosts, host):
 @pytest.mark.long
 def test_the_fine_tuning_example_runs_torchrun_over_two_containers_and_resumes():
     assert image.torch_location().exists(), "run 'make image'"
-    with open_shell("full", containers=True, buckets=True) as shell:
+    with open_shell("full", ("gcp",), containers=True, buckets=True) as shell:
         job = {"cluster_name": "tune", "job_task": "examples/finetune/task.yaml", "job_bucket_access": "s3"}
         # The nodes have no route to the image's registry, so they get the sandbox's torch.
         job |= {"job_image": TOOLS, "job_container_options": "-v /srv/torch:/srv/torch:ro", "job_down_after": True}

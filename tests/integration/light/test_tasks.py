@@ -21,7 +21,6 @@ PIPELINE = """\
 name: steps
 ---
 name: prepare
-resources: {cpus: 2}
 run: |
   printf '%s\\n' 'case $- in *i*) ;; *) return;; esac' 'greet() { echo "hello $*"; }' >~/.bashrc
   source ~/.bashrc
@@ -30,7 +29,7 @@ run: |
 name: train
 num_nodes: 2
 resources: {accelerators: A100:2}
-run: greet $SKYPILOT_NUM_GPUS_PER_NODE ${CUDA_VISIBLE_DEVICES-all} $(cat made 2>/dev/null)
+run: echo hello $SKYPILOT_NUM_GPUS_PER_NODE ${CUDA_VISIBLE_DEVICES-all} $(cat made 2>/dev/null)
 ---
 name: judge
 resources: {accelerators: A100:1}

@@ -11,8 +11,8 @@ cd /tmp/image
 ln -s usr/bin usr/lib usr/lib64 .
 programs="bash sh cat chown date df env find grep id ls mkdir mv rev rm sed setsid sleep ssh touch true uname awk tr wc"
 for program in $programs; do cp --dereference "$(command -v "/usr/bin/$program")" usr/bin/; done
-# PyTorch brings all but the C library's parts.
-{ ldd usr/bin/* | grep -o '/[^ :]*\.so[^ ]*'; ls /lib/*-linux-gnu/lib{dl,m,pthread,rt,util}.so.?; } | sort -u |
+# PyTorch brings its libraries, all but those of C and C++.
+{ ldd usr/bin/* | grep -o '/[^ :]*\.so[^ ]*'; ls /lib/*-linux-gnu/lib{dl,gcc_s,m,pthread,rt,stdc++,util,z}.so.?; } | sort -u |
     while read -r library; do install -D "$library" "usr${library#/usr}"; done
 grep '^root:' /etc/passwd >etc/passwd
 printf 'case $- in *i*) ;; *) return;; esac\nFROM_BASHRC=yes\n' >root/.bashrc
