@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from . import inventory, lifecycle, nodes, offers
+from . import inventory, jobs, lifecycle, nodes, offers
 
 CASES = {
     "skypilot": lifecycle.against_skypilot,
@@ -15,6 +15,8 @@ CASES = {
     "offers": offers.real_size_against_small,
     "up": nodes.up_against_a_script,
     "node-role": nodes.node_role_growth,
+    "copy": jobs.copy_against_rclone,
+    "image": jobs.with_and_without_an_image,
 }
 
 

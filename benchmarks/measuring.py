@@ -86,8 +86,8 @@ class Bench:
 
 
 @contextlib.contextmanager
-def open_bench(*clouds: str, kind: str = "records") -> Iterator[Bench]:
-    with sandbox.start(kind, names=clouds) as running:
+def open_bench(*clouds: str, kind: str = "records", for_jobs: bool = False) -> Iterator[Bench]:
+    with sandbox.start(kind, names=clouds, buckets=for_jobs, containers=for_jobs) as running:
         for cloud in running.clouds.values():
             cloud.stock = dict.fromkeys(cloud.stock, 100_000)
             cloud.boot_seconds = 0

@@ -18,6 +18,7 @@ CACHE = ROOT / ".cache/tools"
 ANSIBLE_WITH_AWX = "ansible==13.8.0"
 # Its other dependencies come from the development environment, whose ansible-lint is newer than it asks for.
 GALAXY_IMPORTER = ("galaxy-importer==0.4.44", "markdown==3.11.4", "nh3==0.3.8", "semantic-version==2.10.0")
+SKYPILOT = "skypilot==0.14.1"
 PYTHON_OF_NEWEST_CORE = (3, 13)
 PYTHONS_OF_CORE_2_16 = ((3, 10), (3, 11), (3, 12))
 
@@ -78,6 +79,16 @@ def galaxy_importer():
         (GALAXY_IMPORTER, sys.version),
         lambda folder: _pip("install", "--no-deps", "--no-compile", "--target", folder, *GALAXY_IMPORTER),
     )
+
+
+def skypilot():
+    """The Python of an environment with SkyPilot."""
+
+    def fill(folder):
+        install(sys.executable, "-m", "venv", "--without-pip", folder)
+        _pip("install", "--no-compile", SKYPILOT, python=folder / "bin/python")
+
+    return once("skypilot", (SKYPILOT, sys.version), fill) / "bin/python"
 
 
 @functools.cache

@@ -72,7 +72,7 @@ class Shipment:
             for mount, entries in zip(self._mounts, self._entries, strict=True)
             for name, entry in entries.items()
             if entry[0] == "link"
-            and os.path.normpath(os.path.join(os.path.dirname(name), entry[1])).startswith(("/", "../"))
+            and os.path.normpath(os.path.join(os.path.dirname(name), entry[1])).partition("/")[0] in ("", "..")
         ]
 
     def sort_out(self, doubtful: Mapping[str, str | None]) -> tuple[dict[str, Path], list[str]]:

@@ -180,3 +180,23 @@ def test_a_pattern_that_gives_no_file_is_reported_unless_it_is_optional(here):
     (here / "broken").symlink_to("nowhere")
     found, unmatched = results.find(["output", "empty", "broken", "optional:core*", "optional: plots"], here)
     assert (list(found), unmatched) == (["plots/a.png"], ["output", "empty", "broken"])
+
+
+def test_what_git_tracks_is_sent_even_if_it_is_ignored(here):
+    fill(here, {".gitignore": "*.bin\nbuild", "a.bin": "", "b.bin": "", "build/x/keep": "", "build/x/drop": ""})
+    fill(here, {"build/.gitignore": "!drop"})
+    subprocess.run("git init -q && git add -f a.bin build/x/keep", shell=True, cwd=here, check=True)
+    assert listed(here) == {".gitignore", "a.bin", "build/x/keep"}
+
+
+def test_a_link_out_of_the_workdir_is_named_and_yields_to_the_nodes_folder(here, there):
+    fill(here, {"sub/a": ""})
+    for name, target in {"results": "/mnt/results", "up": "../x", "sub/near": "../results", "top": ".."}.items():
+        (here / name).symlink_to(target)
+    links = sending.Shipment([sending.Mount(here, "x")], here / "job-results", {}).outward_links()
+    assert links == [f"{here}/results -> /mnt/results", f"{here}/top -> ..", f"{here}/up -> ../x"]
+    send(here)
+    (there / "results").unlink()
+    fill(there, {"results/model": "precious"})
+    send(here)
+    assert (there / "results/model").read_text() == "precious"

@@ -3,6 +3,7 @@
 import itertools
 import json
 import socket
+import subprocess
 import threading
 
 import pytest
@@ -144,3 +145,30 @@ def test_strangers_cannot_join_and_a_gang_that_is_not_whole_gives_up(tmp_path):
             assert stranger.recv(999) == b""
     with pytest.raises(NodeError, match=f"could not reach the head at 127.0.0.1, port {port}"):
         link.connect("127.0.0.1", port)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A=0.1  # try 0.2",
+        "A=a#b",
+        "export A='it # stays' # this goes",
+        'A="say \\"hi\\" for \\$5"',
+        "A='one\ntwo'\nB=3",
+        "B=/data\nA=\"$B/x\"\nC=${B}/y\nD='$B'",
+        "A= # nothing",
+        "\n# B=2\n\nA=https://example.org/?a=b\n",
+    ],
+)
+def test_values_mean_what_they_do_in_a_shell(text):
+    listing = subprocess.check_output(["env", "-i", "bash", "-ac", f"{text}\nenv -0"], text=True)
+    by_bash = {
+        name: value for name, _, value in (one.partition("=") for one in listing.split("\0")) if name in "ABCD" and name
+    }
+    assert environment.parse("job_env", text) == by_bash
+    assert environment.parse("job_env", "\ufeff" + text.replace("\n", "\r\n")) == by_bash
+
+
+@pytest.mark.parametrize("typed", ["A,B", "A, B", "[A,B]", ["A,B"], "A B  # both"])
+def test_names_may_have_commas(typed):
+    assert environment.parse("job_secrets", typed) == {"A": None, "B": None}

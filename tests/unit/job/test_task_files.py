@@ -1,5 +1,6 @@
 """SkyPilot task files, from the bytes on disk to the scripts, files and cluster options that they ask for."""
 
+import json
 import time
 from pathlib import Path
 
@@ -237,3 +238,152 @@ def test_the_example_is_whole_from_the_root(read, monkeypatch):
     job, options, _ = read(Path("examples/torchrun/task.yaml").read_text())
     assert (job.mounts[0].source / "all_reduce.py").exists()
     assert len(options["alternatives"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("task", "container", "options"),
+    [
+        ("resources: {image_id: 'docker:a/b:1'}", "a/b:1", {}),
+        ("resources: {image_id: {docker: a}}", "a", {}),
+        ("resources: {image_id: {docker: a, east: e}}", "a", {"image": "e", "infra": ["*/east"]}),
+        ("resources: {image_id: 'skypilot:gpu-ubuntu-2204'}", None, {}),
+        ("resources: {any_of: [{infra: k8s, image_id: 'docker:a'}, {infra: gcp}]}", None, {"infra": ["gcp"]}),
+        (
+            "resources: {image_id: 'docker:b'}\nenvs: {SKYPILOT_DOCKER_SERVER: 'https://r.example.org/'}",
+            "r.example.org/b",
+            {},
+        ),
+    ],
+)
+def test_images(read, task, container, options):
+    job, found, _ = read(task)
+    assert (job.image and job.image.image, found) == (container, options)
+
+
+def test_job_image_replaces_the_tasks_and_a_password_is_always_secret(read):
+    task = "resources: {image_id: 'docker:a'}\nenvs: {SKYPILOT_DOCKER_USERNAME: u, SKYPILOT_DOCKER_PASSWORD: hunter2}"
+    job = read(task, image="docker:b", container_options="-v '/a b:/c'")[0]
+    assert (job.image.image, job.image.options, list(job.secrets)) == (
+        "b",
+        ["-v", "/a b:/c"],
+        ["SKYPILOT_DOCKER_PASSWORD"],
+    )
+    assert "hunter2" not in repr(job)
+    assert read(task, image=False)[0].image is None
+    with pytest.raises(FleetError, match="not the name of a container image"):
+        read(task, image="--privileged")
+
+
+@pytest.mark.parametrize(
+    ("block", "container", "options"),
+    [
+        ("{infra: k8s/ctx, image_id: 'a:1', ephemeral_storage: 50}", "a:1", {"disk_size": "50"}),
+        ("{cloud: runpod, instance_type: 1x_L4, gpus: L4}", None, {"accelerators": "L4"}),
+        ("{infra: aws/us-east-1, image_id: ami-123}", None, {}),
+    ],
+)
+def test_a_task_for_another_place_names_the_variable_that_runs_it_here(read, block, container, options):
+    with pytest.raises(FleetError, match="add -e cluster_infra='\\*'"):
+        read(f"resources: {block}")
+    job, found, _ = read(f"resources: {block}", overridden=["infra"])
+    assert (job.image and job.image.image, found) == (container, options)
+
+
+def test_config_is_honoured_skipped_or_refused(read):
+    config = "config: {aws: {vpc_name: a}, kubernetes: {pod_config: {a: b}}, gcp: {vpc_name: net, %s}}\n"
+    flex = read(config % "managed_instance_group: {run_duration: 3600}, enable_gpu_direct: true")[1]
+    assert flex == {
+        "gcp_network": "net",
+        "gcp_flex_start": True,
+        "ttl": "3600s",
+        "network_tier": "best",
+        "infra": ["gcp"],
+    }
+    assert "ttl" not in read(config % "managed_instance_group: {run_duration: 1}, x: y" + "resources: {infra: oci}")[1]
+    for section, name in (
+        (config % "x: y", "config.gcp.x"),
+        ("config: {nvidia_gpus: {disable_ecc: true}}", "disable_ecc"),
+    ):
+        with pytest.raises(FleetError, match=f"{name} .there is no option"):
+            read(section)
+
+
+def test_volumes_of_all_three_kinds(read):
+    task = """
+envs: {DISK: sets}
+volumes: {/a: $DISK, /b: {size: 2Ti}}
+file_mounts: {/c: {name: fast, store: volume, persistent: false, config: {disk_size: 10, disk_tier: high}}}
+resources: {volumes: [{name: d, path: /d}]}
+"""
+    job, options, _ = read(task)
+    assert (job.mounts, job.buckets) == ([], [])
+    assert options["volumes"] == [
+        {"name": "d", "path": "/d"},
+        {"name": "sets", "path": "/a"},
+        {"name": options["volumes"][2]["name"], "path": "/b", "size": "2TiB", "auto_delete": True},
+        {"name": "fast", "path": "/c", "size": "10", "tier": "high", "auto_delete": True},
+    ]
+    assert options["volumes"][2]["name"].startswith("train-")
+
+
+@pytest.mark.parametrize(
+    ("blocks", "expected"),
+    [
+        (["{cpus: 4}", "{gpus: L4}"], {"cpus": "4+", "accelerators": "L4"}),
+        (["{gpus: 'H100:8', use_spot: true}", "{gpus: [L4, H100]}"], {"accelerators": "H100:8"}),
+        (["{memory: 1TB, ports: 80}", "{memory: 64+, ports: 90}"], {"memory": "1TB+", "ports": ["80", "90"]}),
+        (["{gpus: L4}", "{gpus: H100}"], "task 2: resources.accelerators"),
+        (["{infra: gcp}", "{}", "{infra: oci}"], "task 3: resources.infra"),
+    ],
+)
+def test_a_pipeline_gets_one_cluster_that_fits_each_task(read, blocks, expected):
+    pipeline = "\n---\n".join(f"run: ls\nresources: {block}" for block in blocks)
+    if isinstance(expected, str):
+        with pytest.raises(FleetError, match=expected):
+            read(pipeline)
+    else:
+        assert read(pipeline)[1] == expected
+
+
+def test_a_new_cluster_gets_skypilots_usual_size(read):
+    def new(block, *overridden):
+        return needs.for_new_cluster(read(f"resources: {block}")[2], overridden).options(1)
+
+    assert new("{}") == {"preferred_disk_size": 256, "cpus": "8+", "memory": "4x"}
+    assert new("{}", "accelerators") == {"preferred_disk_size": 256}
+    assert new("{cpus: 2}") == {"preferred_disk_size": 256, "cpus": "2"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "hint"),
+    [
+        ("{name: $UNSET}", "a variable has no value"),
+        ("{name: $TOKEN}", "a secret would show"),
+        ("{source: 's3://abc', store: gcs}", "the source is on s3"),
+        ("{name: abc, store: azure}", "azure is no store here"),
+        ("'s3://abc/../d'", "must be a plain one"),
+        ("{name: abc, source: '~'}", "your whole home"),
+        ("{name: abc, config: {mount_cached: {rc: true}}}", "unknown field"),
+    ],
+)
+def test_a_bad_bucket(read, entry, hint):
+    with pytest.raises(FleetError, match=hint) as refusal:
+        read(f"secrets: {{TOKEN: hunter2}}\nfile_mounts: {{/d: {entry}}}")
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("conda activate a || conda create -n a", {"conda": ["conda"]}),
+        ("source ~/miniconda3/bin/activate", {"conda": ["~/miniconda3/bin/conda"]}),
+        ("if ! uv venv; then exit; fi; python a.py", {"uv": ["uv"]}),
+        ("pip install torch && A=1 python a.py", {"conda": ["python", "pip"]}),
+        ("python3 -m venv v; source v/bin/activate; pip install a", {}),
+        ("curl -LsSf https://astral.sh/uv/install.sh | sh; uv sync", {}),
+        ("bash Miniconda3-latest-Linux-x86_64.sh -b; conda list", {}),
+        ("# conda is not needed; uv neither\necho conda uv uvicorn; uvicorn app", {}),
+    ],
+)
+def test_the_tools_that_a_script_counts_on(read, script, expected):
+    assert {tool: one["for"] for tool, one in read(f"run: {json.dumps(script)}")[0].tools.items()} == expected
