@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ...module_utils.base.errors import invalid
 from ...module_utils.base.values import Json
@@ -17,10 +18,7 @@ _OWN_PYTHON = re.compile(r"\bactivate\b|python3-pip|python-is-python3|\buv (?:ve
 
 def wanted(script: str, *, is_task: bool, has_container: bool, miniforge_url: str | None) -> Json:
     """For each tool, the commands whose lack it makes good."""
-    code = re.sub(r"(?m)^[ \t]*#.*", "", script)
-    if is_task and re.search(r"(?:~|\$\{?HOME\}?)/sky_templates\b", code):
-        next_step = "Copy what it needs from there into the workdir. For Ray, cluster_engine=ray does that work."
-        raise invalid("the task uses ~/sky_templates, which only SkyPilot's nodes have", next_step)
+    code = _without_comments(script)
     needs = {"conda": ["conda"] * _calls("conda|mamba", code), "uv": ["uv"] * _calls("uvx?", code)}
     if re.search(r"(?:~|\$\{?HOME\}?)/miniconda3/", code):
         needs["conda"] = ["~/miniconda3/bin/conda"]
@@ -33,6 +31,17 @@ def wanted(script: str, *, is_task: bool, has_container: bool, miniforge_url: st
     if "conda" in found:
         found["conda"]["url"] = miniforge_url or MINIFORGE_URL
     return found
+
+
+def refuse_templates(script: str, destinations: Iterable[str]) -> None:
+    is_used = re.search(r"(?:~|\$\{?HOME\}?)/sky_templates\b", _without_comments(script))
+    if is_used and not any(destination.startswith("~/sky_templates") for destination in destinations):
+        next_step = "Send a copy there with job_file_mounts. For Ray, cluster_engine=ray does that work."
+        raise invalid("the task uses ~/sky_templates, which only SkyPilot's nodes have", next_step)
+
+
+def _without_comments(script: str) -> str:
+    return re.sub(r"(?m)^[ \t]*#.*", "", script)
 
 
 def _calls(command: str, code: str) -> bool:

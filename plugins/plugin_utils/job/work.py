@@ -110,6 +110,8 @@ class Job:
         )
         workdir = self._remote_workdir(task, has_container=bool(image))
         places = list(self._places(task, workdir, env, secrets))
+        if task:
+            tools.refuse_templates(f"{setup}\n{run}", (place.destination for place in places))
         return Work(
             title=printable(title)[:60],
             setup=setup,
