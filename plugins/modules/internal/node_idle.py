@@ -39,7 +39,8 @@ idle_seconds:
   returned: success
   type: int
 busy_with:
-  description: Some of V(cpu), V(disk), V(gpu), V(job), V(network), V(ray), V(slurm), V(ssh) and V(upload), or V(unknown).
+  description:
+    - Some of V(cpu), V(disk), V(gpu), V(job), V(network), V(ray), V(slurm), V(ssh) and V(upload), or V(unknown).
   returned: success
   type: list
   elements: str

@@ -66,7 +66,7 @@ class BucketAccess:
         if cloud is None or cloud != HOME_CLOUDS.get(store) or "endpoint" in entry:
             return [anonymous]
         if store == "oci":
-            place = {key: entry[key] for key in ("namespace", "region", "compartment") if key in entry}
+            place = {key: text for key, text in entry.items() if key in ("namespace", "region", "compartment")}
             own = {
                 "type": "oracleobjectstorage",
                 "provider": "instance_principal_auth",

@@ -14,7 +14,7 @@ from shell import ROOT
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("skypilot")]
 
-FILES = sorted((ROOT / "tests/fixtures/tasks").glob("*.yaml"))
+FILES = sorted((ROOT / "tests/fixtures/task-files").glob("*.yaml"))
 
 
 @pytest.fixture(scope="module")
