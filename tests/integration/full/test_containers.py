@@ -152,7 +152,12 @@ def test_the_fine_tuning_example_runs_torchrun_over_two_containers_and_resumes()
 @pytest.mark.long
 def test_on_oracle_linux_all_that_is_needed_is_installed_and_seen_in_the_container():
     with open_shell("full", ("oci",), containers=True, buckets=True) as shell:
-        cluster = {"cluster_name": "train", "cluster_count": 2, "cluster_cpus": "2+", "cluster_shared_folder": True}
+        cluster = {
+            "cluster_name": "train",
+            "cluster_count": 2,
+            "cluster_accelerators": "A10",
+            "cluster_shared_folder": True,
+        }
         job = {"job_image": TOOLS, "job_file_mounts": {"/out": {"name": "outs"}}, "job_bucket_access": "s3"}
         job |= {"job_setup": "echo $RANK >/shared/$RANK", "job_command": "cat /shared/* >/out/$RANK"}
         output = shell.playbook("run", job_launch=True, **cluster, **job)

@@ -12,7 +12,7 @@ from ...base.values import Json
 from ..job.processes import MARKER_VARIABLE, SPARED
 from ..job.store import FORMAT, base_folder, write_json
 from ..system import stored
-from ..system.machine import NodeError, attempt, polls, read
+from ..system.machine import NodeError, attempt, file_in_memory, polls, read
 from ..system.mount_table import mounted
 from . import programs
 from .cache import Cache
@@ -101,8 +101,9 @@ def _flags(rclone: Rclone, bucket: Json, is_read_only: bool) -> list[str]:
 def _start(rclone: Rclone, arguments: list[str], cache: Cache) -> subprocess.Popen[bytes]:
     """The login is in a file in memory. From the environment it would become part of the cache's paths."""
     environment = {name: value for name, value in os.environ.items() if name != MARKER_VARIABLE}
-    with open(os.memfd_create("rclone"), "w") as settings, cache.log.open("wb") as log:
-        settings.write("\n".join([f"[{REMOTE}]", *(f"{key} = {value}" for key, value in rclone.settings.items()), ""]))
+    lines = [f"[{REMOTE}]", *(f"{key} = {value}" for key, value in rclone.settings.items()), ""]
+    with file_in_memory() as settings, cache.log.open("wb") as log:
+        settings.write("\n".join(lines).encode())
         settings.flush()
         process = subprocess.Popen(
             [

@@ -60,7 +60,7 @@ def _devices(patterns: Iterable[str]) -> list[str]:
 
 def _limits() -> list[str]:
     """As high as this login's, which the engine is sure to be allowed."""
-    limits = {"nofile": resource.RLIMIT_NOFILE, "memlock": resource.RLIMIT_MEMLOCK}
+    limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC, "memlock": resource.RLIMIT_MEMLOCK}
     return [f"--ulimit={name}={resource.getrlimit(kind)[0]}" for name, kind in limits.items()]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.machine import file_in_memory
 from .container import Container
 from .processes import MARKER_VARIABLE
 
@@ -56,7 +57,7 @@ class Shell:
             # No errors until the launcher runs: bash complains that it has no terminal.
             environment = {**os.environ, MARKER_VARIABLE: self.marker, **variables}
             return _spawn(command, environment, subprocess.DEVNULL, output, subprocess.DEVNULL)
-        with open(os.memfd_create("variables"), "w+b") as entries:
+        with file_in_memory() as entries:
             entries.write(b"".join(os.fsencode(f"{name}={value}\0") for name, value in variables.items()))
             entries.seek(0)
             inside = self.container.command("bash", "-c", _ENTER, str(output_pipe), *command)

@@ -7,10 +7,11 @@ import json
 import os
 import pwd
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ...base.errors import FleetError
 from ...base.files import atomic_write
@@ -67,6 +68,11 @@ def read(path: Path) -> str | None:
         return path.read_text(encoding="utf-8", errors="surrogateescape")
     except FileNotFoundError:
         return None
+
+
+def file_in_memory() -> IO[bytes]:
+    """For secrets: it has no name, and is on no disk. conda's builds of Python lack `os.memfd_create`."""
+    return tempfile.TemporaryFile(dir="/dev/shm")
 
 
 def make_folder(path: Path, owner: pwd.struct_passwd | None = None) -> None:
