@@ -1,4 +1,4 @@
-#!/bin/bash
+#!/usr/bin/env bash
 # Run as root on the jump host of full nodes: starts a registry with small images made of this node's own programs.
 # 10.77.1.1:5000 has tools and no-bash. 10.77.1.1:5001 has tools too, for the user "team" with the password "hunter2!".
 set -euo pipefail
