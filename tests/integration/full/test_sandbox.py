@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -30,8 +31,11 @@ def test_the_demo_from_a_clone_of_any_name(kind, tmp_path):
     output = done.stdout + done.stderr
     assert done.returncode == 0, output
     work = "Ray task on" if kind == "full" else "of 3, head at"
-    story = ["emulated", "$18.32/h", "out of stock", "remove demo-head, demo-worker-1 on fluidstack"]
+    # The workers are ordered side by side, so either may get the last GPUs.
+    assert re.search("remove demo-head, demo-worker-[12] on fluidstack", output), output
+    story = ["emulated", "$18.32/h", "out of stock", "remove demo-head, demo-worker-"]
     story += ["demo is up on hyperbolic", "|--demo-worker-2", work, "demo is gone", "0 machines are billing"]
+    assert [line for line in story if line not in output] == [], output
     assert sorted(story, key=output.index) == story
     assert output.count(work) == 3
     assert ("gang job runs in its place" in output) is (kind == "light")
