@@ -7,7 +7,6 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ansible.utils.display import Display
@@ -16,9 +15,7 @@ from ..module_utils.entry import progress
 from ..module_utils.spec import settings
 from ..plugin_utils.action import Action
 from ..plugin_utils.compat import ModuleAction
-
-# The folder that holds ansible_collections. Not resolved: in a clone, the way there leads through a link.
-COLLECTIONS = Path(__file__).parents[5]
+from ..plugin_utils.own_process import COLLECTIONS
 
 
 class ActionModule(Action, ModuleAction):

@@ -221,6 +221,11 @@ options:
   wait_timeout:
     description: Seconds for the waits of one attempt and, separately, for its rollback. By default 1800.
     type: raw
+  wait_for_capacity:
+    description:
+      - How long to keep trying while no place has the nodes, such as V(6h). No new node is held meanwhile.
+      - An error that waiting cannot cure ends the wait. O(ttl) counts from the launch that succeeds.
+    type: raw
 attributes:
   check_mode:
     description: Shows the plan and sends no write.

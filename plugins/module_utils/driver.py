@@ -218,7 +218,7 @@ class Driver(ABC):
         return None
 
     def was_deleted(self, unit: Unit) -> bool:
-        """Of a node that went while it started, with no error: whether that was a delete, and not the cloud's doing."""
+        """Of a node that has gone: whether that was a delete, and not the cloud's doing. `details` may be empty."""
         return not (unit.hardware and unit.hardware.spot)
 
     def skypilot_units(self) -> list[Unit]:

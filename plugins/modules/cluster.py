@@ -125,6 +125,10 @@ ruled_out:
   returned: failure
   type: list
   elements: dict
+retryable:
+  description: Whether the cause can pass by itself, as a lack of stock can. O(wait_for_capacity) waits for these.
+  returned: failure
+  type: bool
 error_kind:
   description: V(invalid), V(unsupported), V(auth), V(quota), V(capacity), V(conflict), V(timeout) or V(unavailable).
   returned: failure

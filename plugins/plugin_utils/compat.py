@@ -35,8 +35,14 @@ if hasattr(ansible.template, "trust_as_template"):
         # From 2.19 strings are inert unless trusted, and ansible-inventory prints the inert ones as objects.
         return text if could_be_template else ansible.template.trust_as_template(text)
 
+    def is_template(value: object) -> bool:
+        return bool(ansible.template.is_trusted_as_template(value))
+
 else:
     from ansible.utils.unsafe_proxy import wrap_var
+
+    def is_template(value: object) -> bool:
+        return isinstance(value, str) and not hasattr(value, "__UNSAFE__")
 
     def as_plain_text(text: str, could_be_template: bool) -> object:
         return wrap_var(text) if could_be_template else text
@@ -52,6 +58,26 @@ def ssh_common_args() -> str:
     connection_loader.get("ssh", class_only=True)  # Which makes its settings known.
     configured = constants.config.get_config_value("ssh_common_args", plugin_type="connection", plugin_name="ssh")
     return str(context.CLIARGS.get("ssh_common_args") or configured or "")
+
+
+def connection_flags() -> list[str]:
+    """Those of this run's flags that say where hosts are listed, and how they are reached."""
+    names = {
+        "private_key_file": "private-key",
+        "remote_user": "user",
+        **{name: name.replace("_", "-") for name in ("forks", "timeout", "become_user", "become_method")},
+        **{
+            f"{name}_args": f"{name.replace('_', '-')}-args"
+            for name in ("ssh_common", "ssh_extra", "scp_extra", "sftp_extra")
+        },
+    }
+    flags = [f"--{flag}={context.CLIARGS[name]}" for name, flag in names.items() if context.CLIARGS.get(name)]
+    flags += ["--become"] * bool(context.CLIARGS.get("become")) + ["-v"] * context.CLIARGS.get("verbosity", 0)
+    return flags + [f"--inventory={source}" for source in context.CLIARGS.get("inventory") or ()]
+
+
+def collection_paths() -> list[str]:
+    return list(map(str, constants.COLLECTIONS_PATHS))
 
 
 def playbook_folders(loader: Any) -> list[Path]:
@@ -78,8 +104,13 @@ def run_folder() -> Path:
     return Path(constants.DEFAULT_LOCAL_TMP, "gpufleet")
 
 
+def host_and_result(result: Any) -> tuple[str, Any]:
+    """Of what a callback gets."""
+    return (result.host.name, result.result) if hasattr(result, "result") else (result._host.name, result._result)
+
+
 def show_warnings(callback: Any, result: Any) -> None:
-    callback._handle_warnings(result.result if hasattr(result, "result") else result._result)
+    callback._handle_warnings(host_and_result(result)[1])
 
 
 def remember_play(callback: Any, play: Any) -> None:
@@ -144,6 +175,22 @@ class CoreAction(ActionBase):  # type: ignore[misc]
     @property
     def becomes(self) -> bool:
         return bool(self._connection.become)
+
+    @property
+    def become_user(self) -> str | None:
+        return str(self._connection.become.get_option("become_user") or "root") if self.becomes else None
+
+    @property
+    def vault_passwords(self) -> list[list[str]]:
+        """With their labels."""
+        secrets = self._loader._vault.secrets or []
+        return [[str(label), secret.bytes.decode(errors="surrogateescape")] for label, secret in secrets]
+
+    def variables_beside_inventory(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        """Not templated, and the weakest first: the play's, those that tasks have set here, and the extra ones."""
+        manager = self._task.get_variable_manager()
+        facts = manager._nonpersistent_fact_cache.get(self.task_vars["inventory_hostname"], {})
+        return dict(self._task.get_play().vars), dict(facts), dict(manager.extra_vars)
 
     @property
     def needs_no_sudo(self) -> bool:

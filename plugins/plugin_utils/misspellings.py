@@ -14,10 +14,12 @@ from ..module_utils.base import values
 from ..module_utils.base.errors import invalid, printable
 from ..module_utils.entry.options import argument_spec
 from .inventory import hosts
+from .recovery import policy
 
 OWN_VARIABLES = "gpufleet_own_variables"
 PLAYBOOK_VARIABLES = (
     *(f"cluster_{name}" for name in ("engine", "mesh", "shared_folder", "drain", "ssh_config", "include_skypilot")),
+    *(f"job_{name}" for name in policy.NAMES),
     *("job_launch", "job_down_after", "reap_idle", "offers_limit"),
 )
 RESULTS = ("cluster_result", "job_result", "node_address", "node_interface")
@@ -33,6 +35,7 @@ SYNONYMS = {
     "cluster_use_spot": "cluster_spot",
     "cluster_down_after": "job_down_after",
     "job_ttl": "cluster_ttl",
+    **dict.fromkeys(("cluster_retry_until_up", "job_wait_for_capacity"), "cluster_wait_for_capacity"),
 }
 # One letter away from a variable of ours, and more likely meant as they are.
 WORDS = ("cluster_stage", "cluster_mount", "cluster_names", "job_ip", "job_ids", "job_uid", "job_end")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable, Mapping
 
-from .clouds.base import Emulator
+from .clouds.base import Emulator, Record
 from .clouds.server import ApiError, Fault, Reply, Request, Service
 from .nodes.base import SandboxError
 
@@ -17,6 +19,18 @@ def set_stock(clouds: Mapping[str, Emulator], pool: str, gpus: int) -> None:
     cloud.stock[name] = gpus
 
 
+def ranks_of(record: Record, cluster: str) -> range:
+    """By the marks that docs/stored-data.md describes: in labels, or else in the name."""
+    order = json.dumps(record.order, default=str)
+    labels = dict(re.findall(r'"gpufleet-(cluster|rank)": "([^"]*)"', order))
+    if named := re.fullmatch(r"(.+)-g[1-9][0-9a-z]{13}(?:-([0-9]+))?", record.name):
+        labels = {"cluster": named[1], "rank": named[2] or "0"} | labels
+    if labels.get("cluster") != cluster:
+        return range(0)
+    first = int(labels.get("rank") or record.name.rpartition("-")[2])
+    return range(first, first + record.size)
+
+
 class Control(Service):
     def __init__(self, clouds: Mapping[str, Emulator]) -> None:
         self._clouds = clouds
@@ -24,6 +38,7 @@ class Control(Service):
             "GET /ledger": self._ledger,
             "GET /extras": self._extras,
             "PUT /stock/(.+)": self._stock,
+            "POST /preempt/([a-z0-9-]+)/([0-9]{1,4})": self._preempt,
             f"POST /faults/({'|'.join(clouds)})": self._fault,
         }
         super().__init__(routes)
@@ -45,6 +60,14 @@ class Control(Service):
         except (SandboxError, TypeError, ValueError) as error:
             raise ApiError(400, {"message": str(error)}) from error
         return Reply(200, {})
+
+    def _preempt(self, _request: Request, cluster: str, rank: str) -> Reply:
+        for cloud in self._clouds.values():
+            for record in cloud.billing():
+                if int(rank) in ranks_of(record, cluster):
+                    cloud.preempt(record)
+                    return Reply(200, {"cloud": cloud.name, "id": record.id, "status": record.status})
+        raise ApiError(404, {"message": f"the cluster {cluster} has no node of rank {rank}"})
 
     def _fault(self, request: Request, cloud: str) -> Reply:
         try:

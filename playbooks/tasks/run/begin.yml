@@ -16,6 +16,10 @@
         plan: "{{ _run_needs.plan }}"
       register: _run
 
+    - name: Leave a job with a record to its recovery
+      ansible.builtin.include_tasks: recover.yml
+      when: _run.next == 'recover'
+
     - name: Launch the cluster
       ansible.builtin.include_tasks: launch.yml
       when: _run.next == 'launch'

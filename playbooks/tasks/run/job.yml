@@ -14,6 +14,12 @@
   ansible.builtin.meta: end_host
   when: groups[_run_record.group] is not subset(ansible_play_hosts)
 
+- name: Let the job's recovery record the node
+  gpufleet.cloud.internal.hand_over:
+    folder: "{{ _job_attempt.folder }}"
+    awaits_permit: "{{ _run_record.plan.action == 'run' }}"
+  when: _job_attempt is defined
+
 - name: Mark the results as this run's
   ansible.builtin.set_fact:
     _run_id: "{{ _run_record.plan.run_id }}"

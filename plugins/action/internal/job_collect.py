@@ -32,19 +32,26 @@ class ActionModule(Step):
         self.result["error"] = self._error(gang, node["rank"] == 0, node["head"])
         if not job_id or not state or state in ("not_started", "planned") or not node["takes_part"]:
             return
+        if self.attempt and self.settings.action == "run":
+            return  # The recovery follows the job from here.
         self.result["has_unsent_writes"] = bool(gang.get("writes_to_buckets")) and state != "succeeded"
         self.result["is_unfetched"] = self.settings.fetch is not None
         if self._read_rank(job_id, state) and self.settings.fetch is not None:
             self._fetch(job_id, Destination(self.settings.fetch_to / job_id, self.host), node["rank"] == 0)
         del self.result["is_unfetched"]
-        if node["rank"] == 0 and not self.result["error"] and self.settings.action != "status":
+        if node["rank"] == 0 and not self.result["error"] and self.settings.action != "status" and not self.attempt:
             is_live = state in LIVE_STATES
-            self.show(f"Job {job_id} is running." if is_live else f"Job {job_id}: {state.replace('_', ' ')}.")
+            self.show(
+                f"Job {job_id} is {'queued' if state == 'queued' else 'running'}."
+                if is_live
+                else f"Job {job_id}: {state.replace('_', ' ')}."
+            )
 
     def _error(self, gang: Mapping[str, Any], is_head: bool, head: str) -> str | None:
         if gang.get("problem"):
             return str(gang["problem"]) if is_head else f"See the error of {head}."
-        if self.settings.action not in ("run", "follow") or gang["state"] in ("succeeded", "planned", *LIVE_STATES):
+        has_failed = gang["state"] not in ("succeeded", "planned", *LIVE_STATES)
+        if self.settings.action not in ("run", "follow") or not has_failed or self.attempt:
             return None
         lines = [clean(line) for line in gang["last_lines"] or []] if is_head else []
         return "\n".join([f"{gang['reason']} Its last lines:", *lines]) if lines else str(gang["reason"])

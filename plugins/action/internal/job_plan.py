@@ -17,6 +17,7 @@ from ...module_utils.base.clock import Clock
 from ...module_utils.base.errors import invalid
 from ...module_utils.base.values import Json
 from ...module_utils.entry import registry
+from ...module_utils.reconciler import takedowns
 from ...module_utils.spec.request import MAX_COUNT
 from ...module_utils.spec.settings import setting
 from ...plugin_utils import misspellings
@@ -25,6 +26,8 @@ from ...plugin_utils.buckets.job_buckets import JobBuckets
 from ...plugin_utils.job import needs, resources, work
 from ...plugin_utils.job.needs import HARDWARE
 from ...plugin_utils.job.step import Step
+from ...plugin_utils.recovery import policy
+from ...plugin_utils.recovery.files import RECORD
 from ...plugin_utils.run.record import Plan
 
 
@@ -45,16 +48,38 @@ class ActionModule(Step, connects=False):
             raise invalid("cluster_name is not set", "Name the cluster that runs the job, or is rented for it.")
         settings, self._name = self.settings, str(self._options["name"]).strip()
         self._clusters: Sequence[Mapping[str, Any]] = self.args.get("clusters", [])
+        self._recovery: Json | None = None
         launch = settings.action == "run" and self._check_run()
+        if settings.action != "run" and not self.attempt and self._may_have_records():
+            self._recovery = {}
         fetches = settings.fetch is not None
-        plan = Plan(secrets.token_hex(8), self._name, settings.action, launch, settings.down_after, fetches)
+        plan = Plan(
+            secrets.token_hex(8), self._name, settings.action, launch, settings.down_after, fetches, self._recovery
+        )
         self.result["plan"] = asdict(plan)
+
+    def _may_have_records(self) -> bool:
+        folder = takedowns.jobs_folder() / self._name
+        return bool(self.variables("job_", ["records"])) or any(folder.glob(f"{self.settings.id or '*'}/{RECORD}"))
+
+    def _choose_recovery(self, wanted: resources.Resources) -> None:
+        settings, chosen = self.settings, policy.parse(self.variables("job_", policy.NAMES), wanted.recovery)
+        self._recovery = asdict(chosen) if chosen else None
+        if settings.down_after and settings.detach and not (chosen and settings.id):
+            problem = "job_down_after cannot go with job_detach: nobody would be there to tear the cluster down"
+            by_schedule = "With job_recovery and a job_id, a later run of the same command does it."
+            raise invalid(problem, f"Drop one, or let cluster_ttl or node_idle_timeout end the cluster. {by_schedule}")
+        if chosen and settings.detach:
+            self.show("  nothing watches a detached job: it is recovered when the same command runs again")
+        if chosen and chosen.max_total_cost and not settings.down_after:
+            self.warn("job_max_total_cost ends the job. Its nodes go on billing, unless job_down_after is set.")
 
     def _check_run(self) -> bool:
         """Returns whether the run launches its cluster."""
         settings, options = self.settings, self._options
         is_described = settings.down_after and any(name in options for name in HARDWARE)
         launch = bool("task" in self.wanted or is_described) if settings.launch is None else settings.launch
+        launch = self.attempt.get("describes_cluster", launch)
         overridden = {*options, *(() if launch else ["infra"])}
         job = work.Job(
             self.wanted,
@@ -64,16 +89,30 @@ class ActionModule(Step, connects=False):
         wanted = job.resources()
         works = [] if self.postponed & {"env", "secrets"} else job.assemble()
         job.errors.raise_any()
-        if "clusters" not in self.args:
+        if "clusters" not in self.args and not self.attempt:
+            self._choose_recovery(wanted)
             self._check_work(works)
             self._advise(job, wanted, launch)
-        elif works:
+        elif "clusters" in self.args and works:
             wanted = self._set_up_buckets(works, wanted)
         accelerators = options.get("accelerators") or wanted.candidates[0].get("accelerators")
         is_tpu = "".join(values.items(accelerators)).lower().startswith("tpu")
         count = max(one or 0 for one in job.node_counts(options.get("count"), is_tpu))
         self._ask_for_cluster(wanted, count, has_task=bool(job.tasks))
-        return launch
+        if self.attempt:
+            self._ask_as_recovery_does()
+        return bool(self.attempt.get("launches", launch))
+
+    def _ask_as_recovery_does(self) -> None:
+        if not self.attempt["describes_cluster"]:
+            self.result.update(cluster_fallbacks={}, node_fallbacks={})
+        own, recorded = self.result["cluster_fallbacks"], self.attempt["options"]
+        replaced = ["ttl"] * self.attempt["has_expiry"] + list(HARDWARE) * ("instance_type" in recorded)
+        kept = {name: value for name, value in own.items() if name not in replaced}
+        size = max([own.get("count", 0), recorded.get("count", 0), *(one["count"] for one in self._clusters)])
+        self.result["cluster_fallbacks"] = (
+            self.attempt["fallbacks"] | kept | recorded | ({"count": size} if recorded else {})
+        )
 
     @cached_property
     def _connection_options(self) -> Json:

@@ -11,6 +11,7 @@ from ...plugin_utils import misspellings
 from ...plugin_utils.buckets.job_buckets import JobBuckets
 from ...plugin_utils.job import sending, work
 from ...plugin_utils.job.step import Step
+from ...plugin_utils.recovery import policy
 
 
 class ActionModule(Step):
@@ -20,8 +21,8 @@ class ActionModule(Step):
         self.result.update(rank=rank, head=names[0], takes_part=True, **({} if rank else {"names": names}))
         self._is_head, self._in_playbook = rank == 0, bool(self.args["in_playbook"])
         self.refuse_misspellings(misspellings.with_prefix("job_"))
-        if (self.settings.down_after or self.settings.launch) and not self._in_playbook:
-            raise invalid("job_down_after and job_launch belong to the run playbook: the role rents nothing")
+        if not self._in_playbook:
+            self._refuse_renting()
         if self.settings.action != "run":
             return
         job = self.read_job(self._in_playbook)
@@ -36,6 +37,12 @@ class ActionModule(Step):
             self.result["names"] = names[: max(counts)]
         if rank < max(counts):
             self._prepare(works)
+
+    def _refuse_renting(self) -> None:
+        if self.settings.down_after or self.settings.launch:
+            raise invalid("job_down_after and job_launch belong to the run playbook: the role rents nothing")
+        if policy.parse(self.variables("job_", policy.NAMES), None):
+            raise invalid("job_recovery belongs to the run playbook: the role rents nothing")
 
     def _node_counts(self, job: work.Job, size: int) -> list[int]:
         is_tpu = str(self.facts.get("accelerator")).lower().startswith("tpu")
@@ -52,6 +59,8 @@ class ActionModule(Step):
             self.name_outward_links(shipment)
         request = {
             "id": self.settings.id,
+            "attempt": self.attempt.get("number", 1),
+            "queue": self.settings.queue,
             "mounts": shipment.listing(),
             "address": self.settings.address,
             "private_ip": self.facts.get("private_ip"),
@@ -65,10 +74,11 @@ class ActionModule(Step):
         if self._is_head and not found["is_repeat"] and not self.args["has_set_up_buckets"]:
             buckets = JobBuckets(self, lambda cloud: cloud == self.facts.get("cloud"))
             buckets.set_up(works, str(self.facts["cluster"]) if "id" in self.facts else "")
-        if self._is_head and (others := [one for one in found["running"] if one != self.settings.id]):
+        others = [one for one in found["running"] if one != self.settings.id]
+        if self._is_head and others and not self.settings.queue:
             self.warn(f"Still running on {self.host}: {', '.join(others)}. The new job shares its GPUs and files.")
         if "doubtful" in found:
-            self._send(shipment, unpack(found["doubtful"]), request)
+            self._send(shipment, unpack(found["doubtful"]), {**request, "parks": "parks" in found})
 
     def _send(self, shipment: sending.Shipment, doubtful: dict[str, str | None], request: dict[str, Any]) -> None:
         changed, unchanged = shipment.sort_out(doubtful)
@@ -80,9 +90,9 @@ class ActionModule(Step):
         if self.check_mode:
             return
         if not changed:
-            self.call("job_prepare", request)
+            self.result["parked"] = self.call("job_prepare", request).get("parked")
             return
         with tempfile.NamedTemporaryFile(suffix=".tar.gz") as archive, self.remote_folder() as folder:
             sending.write_archive(archive.name, changed)
             remote = self.put_file(archive.name, folder, "files.tar.gz")
-            self.call("job_prepare", {**request, "archive": remote})
+            self.result["parked"] = self.call("job_prepare", {**request, "archive": remote}).get("parked")

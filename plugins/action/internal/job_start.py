@@ -10,12 +10,13 @@ from typing import Any
 
 from ...module_utils.base.values import Json
 from ...plugin_utils.buckets.job_buckets import JobBuckets
-from ...plugin_utils.job import environment, needs, work
+from ...plugin_utils.job import environment, needs, settings, work
 from ...plugin_utils.job.step import Step
+from ...plugin_utils.recovery.handover import Handover
 
 # Ansible starts the workers a few at a time.
 JOIN_SECONDS, JOIN_SECONDS_A_NODE = 120, 10
-_SETTINGS = ("time_limit", "stop_grace", "upload_timeout", "torchrun_variables", "rclone_url")
+_SETTINGS = ("time_limit", "stop_grace", "upload_timeout", "torchrun_variables", "rclone_url", "queue")
 
 
 class ActionModule(Step):
@@ -33,7 +34,7 @@ class ActionModule(Step):
         if any(node["problem"] for node in nodes) or self.settings.action != "run":
             return
         gang = {
-            "id": self.settings.id or f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}",
+            "id": self.settings.id or settings.new_id(),
             "addresses": [node["address"] for node in nodes],
             "master_port": self.settings.master_port,
             "token": secrets.token_hex(16),
@@ -67,6 +68,9 @@ class ActionModule(Step):
             **gang,
             **{name: getattr(self.settings, name) for name in _SETTINGS},
             "rank": self._node["rank"],
+            "attempt": self.attempt.get("number", 1),
+            "seconds_to_cap": self._seconds_to_cap(),
+            "parked": self._node.get("parked"),
             "head_address": addresses[0],
             "title": works[0].title if len(works) == 1 else job.tasks[0].path.name,
             "is_task": bool(job.tasks),
@@ -77,6 +81,11 @@ class ActionModule(Step):
         }
         return dict(self.call("job_start", plan)["job"])
 
+    def _seconds_to_cap(self) -> float | None:
+        """The nodes keep a recovered job's caps themselves, since nobody may be watching."""
+        ends_at = self.attempt and Handover(self.attempt["folder"]).permit().get("ends_at")
+        return max(1.0, ends_at - time.time()) if ends_at else None
+
     def _gpus(self, job: work.Job, number: int) -> int:
         """Where a task's resources are applied, it gets as many as it asks for, as in SkyPilot."""
         is_applied = job.tasks and self._node["in_playbook"] and self.settings.launch is not False
@@ -85,7 +94,10 @@ class ActionModule(Step):
         return needs.gpus_asked(job.needs[number].resources, self.facts.get("accelerator"), self._node["gpus"])
 
     def _stage(self, task: work.Work, job_id: str, addresses: list[str], gpus: int) -> Json:
-        node, torchrun = {**self._node, "gpus": gpus}, self.settings.torchrun_variables
+        node, torchrun = (
+            {**self._node, "gpus": gpus, "attempt": self.attempt.get("number", 1)},
+            self.settings.torchrun_variables,
+        )
         variables = environment.of_rank(job_id, node, addresses, self.facts, torchrun=torchrun)
         if gpus < self._node["gpus"]:
             variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(gpus)))

@@ -61,9 +61,11 @@ class ActionModule(Step):
             self.show(f"Job {job_id} starts on {nodes}. It goes on if this run ends; job_action=cancel stops it.")
         else:
             self.show(f"Job {job_id} exists, and is not started again. For a new run, change job_id.")
-        if self.settings.detach:
+        if self.settings.detach or self.settings.queue:
             self._watch(["starting"])
-        else:
+            if self._job["state"] == "queued":
+                self.show(f"Job {job_id} is queued, and starts by itself when the earlier jobs have ended.")
+        if not self.settings.detach:
             self._watch(LIVE_STATES, backlog=BACKLOG if is_new else BACKLOG_ON_ATTACHING, until_ready=True)
         self._show_service()
 
@@ -109,10 +111,12 @@ class ActionModule(Step):
         """The one named, else the one that runs, else the latest."""
         action, wanted = self.settings.action, self.settings.id
         running = [job for job in jobs if job["state"] in LIVE_STATES]
+        if action != "cancel":
+            running = [job for job in running if job["state"] != "queued"] or running
         candidates = [job for job in jobs if job["id"] == wanted] if wanted else running or jobs
         if len(running) > 1 and not wanted and action != "status":
             ids = ", ".join(job["id"] for job in running)
-            raise FleetError(Kind.CONFLICT, f"several jobs run on {self.host}: {ids}", "Pick one with job_id.")
+            raise FleetError(Kind.CONFLICT, f"several jobs run or wait on {self.host}: {ids}", "Pick one with job_id.")
         if not candidates and (wanted or action in ("follow", "fetch")):
             raise invalid(f"{self.host} has no job {wanted or 'yet'}", "job_action=status lists the jobs.")
         return candidates[-1] if candidates else None

@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils.base.values import Json
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory.ssh_command import login
+from ...plugin_utils.recovery.handover import Handover
 from ...plugin_utils.run import outcome, summary
 from ...plugin_utils.run.record import NextStep, Record, next_step
 
@@ -19,15 +20,18 @@ class ActionModule(Action, connects=False):
         record = Record.load({**before, **news, "check_mode": self.check_mode})
         if results is not None:
             record = replace(record, outcome=self._outcome(record, results))
+        if attempt := self.given("_job_", ["attempt"]).get("attempt"):
+            Handover(attempt["folder"]).put_run(record.dump())
         step = next_step(record)
         answer = {**record.dump(), "next": step.value}
         if step is NextStep.REPORT and record.outcome:
-            line = summary.cluster_line(record)
-            answer["lines"] = [line] if line else []
+            answer["lines"] = [] if attempt else summary.lines(record)
             answer.update(published=summary.published(record), error=record.failure or record.outcome.error)
         return answer
 
     def _outcome(self, record: Record, results: Json) -> outcome.Outcome:
+        if record.recovery and "job" in record.recovery:
+            return outcome.Outcome(record.recovery["job"], record.recovery["error"], {})
         nodes = [self._node(name, found, record) for name, found in results.items()]
         is_planned = record.check_mode and not nodes and not record.failure
         return outcome.sum_up(nodes, fetches=bool(record.plan and record.plan.fetches), is_planned=is_planned)

@@ -58,6 +58,10 @@ class OutageError(FleetError):
     """The API gave no usable answer to a request that changed nothing. A wait may try it again."""
 
 
+class NoCapacityError(FleetError):
+    """A launch got no nodes and left none, for a cause that can pass."""
+
+
 class AbortError(FleetError):
     """A launch ends with it, and no other offer is tried."""
 

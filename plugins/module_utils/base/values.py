@@ -128,6 +128,15 @@ def duration(option: str, value: object) -> float:
     return seconds
 
 
+def seconds(option: str, value: object, least: int) -> float:
+    """A duration, or a bare number of seconds."""
+    return whole_number(option, value, least, MAX_LIFETIME) if str(value).strip().isdigit() else duration(option, value)
+
+
+def duration_or_off(option: str, value: object) -> float:
+    return 0 if as_boolean(value) is False else duration(option, value)
+
+
 def as_datetime(value: object) -> datetime | None:
     """Of an RFC 3339 time, to the second. Python 3.10 reads neither its Z nor its nanoseconds."""
     try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -12,7 +14,8 @@ from ..base import values
 from ..base.clock import Clock
 from ..base.errors import FleetError, invalid
 from ..driver import Driver
-from ..reconciler import operations
+from ..model import marks
+from ..reconciler import capacity, operations
 from ..reconciler.deletion.guard import Reason
 from ..reconciler.run import Run
 from ..spec import ssh_keys
@@ -56,15 +59,16 @@ def converge_module(
         if cloud:
             params |= {"clouds": [cloud], "infra": [_infra(cloud, params)]}
         run = Run(parse_lifecycle(params, clock.now()), clock, module.check_mode, progress.write, read_reason(params))
-        drivers = registry.connect(params, clock, tolerant=run.request.state != "present")
     except FleetError as error:
         _finish(module, {**operations.failure(error), "still_billing": []})
         return
-    result = operations.converge(run, drivers)
+    run.launch_id = os.environ.get(marks.LAUNCH_ID_VARIABLE) or run.launch_id
+    connect = partial(registry.connect, params, clock, tolerant=run.request.state != "present")
+    result = capacity.converge_patiently(run, connect)
     for warning in run.warnings:
         module.warn(warning)
     if not compat.wants_diff(module):
-        del result["diff"]
+        result.pop("diff", None)
     _finish(module, result)
 
 

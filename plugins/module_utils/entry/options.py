@@ -56,6 +56,7 @@ _LIFECYCLE: Spec = {
     "take_over": {"type": "bool", "default": False},
     "expect_account": {"type": "dict"},
     "wait_timeout": {"type": "raw"},
+    "wait_for_capacity": {"type": "raw"},
 }
 _IMAGE: Spec = {
     "name": {"type": "str", "required": True},

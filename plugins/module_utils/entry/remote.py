@@ -7,19 +7,16 @@ import inspect
 import json
 import shlex
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..base import errors, files, values
 from ..base.parallel import map_keeping_errors
 from ..base.values import Json
-from ..node.idle import activity, idle
-from ..node.job import store
-from ..node.system import machine, stored
 
 ANSWER_SECONDS = 120
 NODES_AT_ONCE = 32
-_MODULES = (errors, files, values, machine, stored, activity, idle, store)
+_NODE_CODE = tuple(f"{__name__.rsplit('.', 2)[0]}.{package}." for package in ("base", "model", "node"))
 _MARKER = "gpufleet-answer:"
 _PROGRAM = """
 import importlib.machinery, json, sys
@@ -43,10 +40,18 @@ print("\\n" + {marker!r} + json.dumps(importlib.import_module({module!r}).{funct
 """
 
 
-def call(login: Mapping[str, Any], function: Callable[..., Json], *arguments: str) -> Json | None:
+def _sources() -> dict[str, str]:
+    """Whatever a function imports has been loaded here with it."""
+    loaded = {name: module for name, module in list(sys.modules.items()) if name.startswith(_NODE_CODE)}
+    return {name: inspect.getsource(module) for name, module in loaded.items() if not hasattr(module, "__path__")}
+
+
+def call(
+    login: Mapping[str, Any], function: Callable[..., Json], *arguments: object, timeout: float = ANSWER_SECONDS
+) -> Json | None:
     """None if the node gives no answer. `login` has the ssh `command`, its `folder`, and the node's `python`."""
     program = _PROGRAM.format(
-        sources={module.__name__: inspect.getsource(module) for module in _MODULES},
+        sources=_sources(),
         marker=_MARKER,
         module=function.__module__,
         function=function.__name__,
@@ -60,7 +65,7 @@ def call(login: Mapping[str, Any], function: Callable[..., Json], *arguments: st
             input=program.encode(),
             cwd=login["folder"],
             capture_output=True,
-            timeout=ANSWER_SECONDS,
+            timeout=timeout,
             check=True,
         )
         return dict(json.loads(done.stdout.rpartition(_MARKER.encode())[2].splitlines()[0]))

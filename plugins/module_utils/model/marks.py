@@ -12,6 +12,8 @@ from typing import Any
 FORMAT = 1
 EPOCH = 1_767_225_600  # 2026-01-01T00:00:00Z
 LAUNCH_ID = re.compile(r"[0-9a-z]{8}")
+# A job's recovery chooses the id and writes it down before the launch, and so knows its nodes whenever it dies.
+LAUNCH_ID_VARIABLE = "_GPUFLEET_LAUNCH_ID"
 PACKED_LENGTH = len("-g1") + 8 + 5
 RANK_LENGTH = len("-999")
 

@@ -12,6 +12,7 @@ from ..base.errors import FleetError, Kind, combined
 from ..base.parallel import map_keeping_errors
 from ..driver import Driver, Operation
 from ..model.cluster import State, Unit
+from . import takedowns
 from .run import Waiter, name_nodes
 
 # A resent write can be refused because the first one landed, so one refusal proves nothing.
@@ -70,6 +71,8 @@ def apply(waiter: Waiter, change: Change, units: Sequence[Unit]) -> None:
     if not units:
         return
     waiter.confirm()
+    if run.request.state == "stopped" or (run.request.state == "absent" and run.reason):
+        takedowns.note(run)
     # Waiting for what somebody else has already asked for is no change of ours.
     on_their_way = {REMOVE: State.TERMINATING, STOP: State.STOPPING}.get(change)
     if to_change := [unit for unit in units if unit.state is not on_their_way]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..base.errors import FleetError, Kind, printable
+from ..base.errors import AbortError, FleetError, Kind, NoCapacityError, OutageError, printable
 from ..base.values import Json
 from ..driver import Driver
 from ..model.cluster import Unit, cluster_expiry, hourly_cost, live
@@ -45,6 +45,7 @@ def converge(run: Run, drivers: Sequence[Driver]) -> Json:
     if error := reach_state(run, drivers):
         result = {**failure(error), "still_billing": view.billing(run.still_billing)}
         result |= {"near_misses": run.near_misses, "ruled_out": view.ruled_out(run.ruled_out)}
+        result["retryable"] = _may_pass(error, run)
 
     home = next((driver for driver in drivers if live(run.last_seen.get(driver.name, []))), None)
     units = live(run.last_seen[home.name]) if home else []
@@ -70,6 +71,13 @@ def converge(run: Run, drivers: Sequence[Driver]) -> Json:
         "attempts": [view.attempt(*attempt) for attempt in run.attempts],
         "diff": {"before": view.diff_text(live(run.before or [])), "after": view.diff_text(live(run.still_billing))},
     }
+
+
+def _may_pass(error: FleetError, run: Run) -> bool:
+    if isinstance(error, AbortError) or run.has_unanswered_create:
+        return False
+    # Nodes that are added to a cluster, or resumed, have one place to try, and so no failover.
+    return isinstance(error, (NoCapacityError, OutageError)) or (error.kind is Kind.CAPACITY and bool(run.before))
 
 
 def _ids(units: Sequence[Unit]) -> list[str]:

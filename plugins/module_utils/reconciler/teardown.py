@@ -8,7 +8,7 @@ from ..base.errors import FleetError, combined
 from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Resource, Unit, cluster_expiry, live
-from . import changes, resources, size, view
+from . import changes, resources, size, takedowns, view
 from .all_clouds import accounts_searched, read_all_clouds
 from .deletion.guard import KeepError
 from .deletion.reasons import Abandoned, Expired
@@ -25,6 +25,8 @@ def ensure_absent(run: Run, drivers: Sequence[Driver]) -> None:
     run.before = run.still_billing
     for units in found.answers.values():
         refuse_other_owner(run.request, [one for one in units if run.request.only_launch in (None, one.mark.launch_id)])
+    if not run.reason:
+        takedowns.note(run)
     cleared = read_all_clouds(list(found.answers), lambda driver: _Teardown(run, driver).carry_out())
     if run.volumes_left:
         run.warn(view.volumes_left(run.request.name, list(map(view.leftover, run.volumes_left))))

@@ -69,6 +69,7 @@ class Request:
     take_over: bool = False
     expect_account: Mapping[str, str] = field(default_factory=dict)
     wait_timeout: int | None = None
+    wait_for_capacity: float | None = None
     alternatives: tuple[Mapping[str, Any], ...] = ()  # Each holds the fields in which it differs.
     ordered: bool = False
     inherited: Mapping[str, Any] = field(default_factory=dict)  # A driver's own notes, from its `inherit`.
@@ -153,6 +154,7 @@ def parse_spec(params: Mapping[str, Any], now: float) -> Request:
         "allowed_cidrs": partial(values.cidrs, "allowed_cidrs"),
         "ssh_cidrs": partial(values.cidrs, "ssh_cidrs"),
         "ttl": partial(values.duration, "ttl"),
+        "wait_for_capacity": partial(values.duration_or_off, "wait_for_capacity"),
         "expires_at": lambda value: marks.storable_expiry(values.future_moment("expires_at", value, now)),
         "ssh_public_keys": ssh_keys.load,
         "owner": values.text,

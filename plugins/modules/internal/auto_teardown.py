@@ -68,7 +68,7 @@ def read_reason(params: Mapping[str, Any]) -> Reason:
     ask = partial(remote.ask_each, facts["logins"], lambda login, node: remote.call(login, store.running_jobs, node))
     return reasons.JobEnded(
         ask if facts["was_reached"] else None,
-        launch_id,
+        [launch_id],
         facts["may_be_running"],
         facts["unfetched"],
         facts["unmatched"],

@@ -29,9 +29,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.node.buckets.cache import Cache
-from ...module_utils.node.job import peer_ssh, processes, results, store
-from ...module_utils.node.job.container import Container
+from ...module_utils.node.job import processes, remains, results, store
 from ...module_utils.node.job.output import last_lines
 from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.system.machine import Machine, polls, run_module
@@ -50,12 +48,8 @@ def settle(machine: Machine, job: store.Job, request: dict[str, Any]) -> dict[st
             break
     record = job.read()
     may_stop = record.get("is_orphaned") and request["stops_orphans"] and not machine.check_mode
-    if may_stop:
-        container = Container.of(job)
-        had_container = container and container.stop(request["stop_grace"])
-        if processes.stop(job.marker, None, request["stop_grace"]) or had_container:
-            machine.change("stop what was left of the job")
-        peer_ssh.withdraw(job)
+    if may_stop and remains.stop(job, request["stop_grace"]):
+        machine.change("stop what was left of the job")
     return record
 
 
@@ -84,8 +78,7 @@ def work(machine: Machine) -> dict[str, Any]:
         "exit_status": record["rc"],
         "lines": last_lines(job.log, request["lines"]),
         "log": str(job.log),
-        "has_unsent_writes": record["state"] != "succeeded"
-        and any(Cache(name).unsent() for name in record.get("caches", [])),
+        "has_unsent_writes": remains.has_unsent_writes(record),
     }
 
 

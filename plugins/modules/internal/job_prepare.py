@@ -31,7 +31,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils.node.job import address, peer_ssh, store
+from ...module_utils.node.job import address, parking, peer_ssh, store
 from ...module_utils.node.job.packing import PACKED, pack, unpack
 from ...module_utils.node.job.receiving import Receiver
 from ...module_utils.node.system import gpus
@@ -52,8 +52,23 @@ def one_at_a_time(machine: Machine) -> Iterator[None]:
         yield
 
 
+def park(machine: Machine, request: dict[str, Any]) -> dict[str, Any]:
+    """All files are asked for, since those on the node may have changed by the job's turn."""
+    if "unchanged" in request:
+        machine.change("keep the files until the job's turn")
+        return {"parked": parking.park(request["mounts"], request["archive"])}
+    entries = (
+        (f"{index}/{name}", entry)
+        for index, one in enumerate(request["mounts"])
+        for name, entry in one["entries"].items()
+    )
+    return {"doubtful": pack({key: None for key, entry in entries if entry[0] == "file"}), "parks": True}
+
+
 def receive(machine: Machine, request: dict[str, Any], may_delete: bool) -> dict[str, Any]:
     """The first call says which files may differ. If any do, a second brings them."""
+    if request.get("parks", request["queue"] and not may_delete):
+        return park(machine, request)
     with one_at_a_time(machine):
         receiver = Receiver(machine, request["mounts"], may_delete)
         if "unchanged" in request:
@@ -68,7 +83,7 @@ def work(machine: Machine) -> dict[str, Any]:
     request = unpack(machine.params["request"])
     jobs = store.jobs(request["node"])
     running = [job.id for job in jobs if job.is_live()]
-    is_repeat = any(job.id == request["id"] for job in jobs)
+    is_repeat = any(job.id == request["id"] and job.has_reached(request["attempt"]) for job in jobs)
     result = receive(machine, request, may_delete=not running) if request["mounts"] and not is_repeat else {}
     del machine.changes[MAX_LISTED_CHANGES:]
     # Ansible drops the warnings of a module that an action runs.

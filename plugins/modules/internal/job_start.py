@@ -27,7 +27,7 @@ EXAMPLES = r"""
 
 from typing import Any
 
-from ...module_utils.node.job import address, daemon, link, peer_ssh, store
+from ...module_utils.node.job import address, daemon, link, parking, peer_ssh, store
 from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.job.receiving import on_node
 from ...module_utils.node.system.machine import Machine, run_module
@@ -48,11 +48,13 @@ def start(job: store.Job, plan: dict[str, Any], name: str) -> dict[str, Any]:
     is_head = plan["rank"] == 0
     port = master_port(plan) if is_head else plan["master_port"]
     plan = {"ssh_key": None, **plan, "variables": {"MASTER_PORT": str(port)} if plan["torchrun_variables"] else {}}
-    record = {key: plan[key] for key in ("id", "title", "rank")}
+    record = {key: plan[key] for key in ("id", "title", "rank", "attempt")}
     record.update(node=name, master_port=port, state="starting", rc=None, started_at=store.timestamp())
     record.update(workdir=str(workdirs[0]), **plan["notes"])
-    with job.claim() as lock:
+    with job.claim(plan["attempt"]) as lock:
         job.log.touch()
+        if plan["parked"]:
+            parking.hand_to(job, plan["parked"])
         if is_head:
             listener = link.listen(plan["head_address"])
             job.gang_log.touch()
@@ -71,7 +73,7 @@ def start(job: store.Job, plan: dict[str, Any], name: str) -> dict[str, Any]:
 def work(machine: Machine) -> dict[str, Any]:
     plan = unpack(machine.params["request"])
     job = store.Job(plan["node"], plan["id"])
-    if job.exists():
+    if job.has_reached(plan["attempt"]):
         return {"job": job.read()}
     if not machine.change(f"start the job {job.id}"):
         return {"job": {"id": job.id, "state": "planned"}}

@@ -25,49 +25,12 @@ EXAMPLES = r"""
     name: gpufleet.cloud.job
 """
 
-import time
-from pathlib import Path
 from typing import Any
 
 from ...module_utils.node.job import store
+from ...module_utils.node.job.following import await_news, public, read_on
 from ...module_utils.node.job.packing import PACKED, unpack
-from ...module_utils.node.system.machine import Machine, polls, run_module
-
-WAIT_SECONDS = 20
-# So that a short job ends within one call.
-GATHER_SECONDS = 0.7
-READ_BYTES = 1 << 20
-
-
-def read_on(log: Path, offset: int, max_backlog: int) -> dict[str, Any]:
-    """Whole lines. A reader that falls behind skips ahead, so that a flood cannot delay a teardown."""
-    size = log.stat().st_size
-    with log.open("rb") as file:
-        file.seek(max(offset, size - max_backlog))
-        if file.tell() > offset:
-            file.readline()
-        start = file.tell()
-        data = file.read(READ_BYTES)
-    is_last = start + len(data) >= size
-    data = data[: data.rfind(b"\n") + 1] or data
-    text = data.decode(errors="replace")
-    return {"text": text, "offset": start + len(data), "bytes_left_out": start - offset, "is_last": is_last}
-
-
-def await_news(job: store.Job, request: dict[str, Any]) -> None:
-    deadline = time.monotonic() + WAIT_SECONDS
-    for __ in polls(WAIT_SECONDS, pause=0.1):
-        record = job.read()
-        if record["state"] not in request["while"] or time.monotonic() > deadline:
-            return
-        if request.get("until_ready") and "ready_at" in record:
-            return
-        if request["offset"] is not None and job.gang_log.stat().st_size > request["offset"]:
-            deadline = min(deadline, time.monotonic() + GATHER_SECONDS)
-
-
-def public(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in record.items() if key not in ("token", "port", "format", "ssh_key")}
+from ...module_utils.node.system.machine import Machine, run_module
 
 
 def work(machine: Machine) -> dict[str, Any]:

@@ -11,24 +11,21 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ...module_utils.base.clock import Clock
 from ...module_utils.base.errors import printable
 from ...module_utils.entry import registry
 from ...module_utils.reconciler.listing import list_clusters
+from .. import own_process
 
 READ_SECONDS = 30
 MAY_YET_ANSWER = ("running", "pending", "unknown")
 GONE = "the cloud no longer lists it"
-COLLECTIONS_ROOT = Path(__file__).parents[len(__spec__.name.split(".")) - 1]
 
 
 def fate(host: Mapping[str, Any], connection: Mapping[str, Any], environment: Mapping[str, str]) -> str | None:
     """Why the node will never answer. None if it may, or if the cloud cannot be read."""
-    variables = {**os.environ, **environment}
-    variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(COLLECTIONS_ROOT), variables.get("PYTHONPATH"))))
     question = {
         "options": {**connection, "clouds": [host["gpufleet_cloud"]]},
         "cluster": host["gpufleet_cluster"],
@@ -36,9 +33,9 @@ def fate(host: Mapping[str, Any], connection: Mapping[str, Any], environment: Ma
     }
     with contextlib.suppress(subprocess.SubprocessError):
         done = subprocess.run(
-            [sys.executable, "-m", __spec__.name],
+            own_process.command(__name__),
             input=json.dumps(question, default=str),
-            env=variables,
+            env={**os.environ, **environment},
             capture_output=True,
             text=True,
             timeout=READ_SECONDS,
@@ -61,5 +58,5 @@ def _read(options: Mapping[str, Any], cluster: str, node_id: str) -> str:
     return GONE
 
 
-if __name__ == "__main__":
+def main() -> None:
     print(_read(**json.load(sys.stdin)))

@@ -9,6 +9,9 @@ from typing import Any
 
 from ..compat import CoreAction
 
+# An image's python3 can be older than another that it has.
+_ANY_PYTHON = '"$(for v in 3.14 3.13 3.12 3.11 3.10 3.9 3; do command -v python$v && break; done)"'
+
 
 def ssh_command(action: CoreAction) -> list[str]:
     """For the task's own host, which is one that we rented, and so takes a key."""
@@ -28,8 +31,10 @@ def ssh_command(action: CoreAction) -> list[str]:
     ]
 
 
-def login(host: Mapping[str, Any], command: list[str]) -> dict[str, Any]:
+def login(host: Mapping[str, Any], command: list[str], become_user: str | None = None) -> dict[str, Any]:
     """For `remote.call`. `host` holds the host's variables."""
     chosen = str(host.get("ansible_python_interpreter") or "auto")
-    discovered = host.get("ansible_facts", {}).get("discovered_interpreter_python", "python3")
-    return {"command": command, "folder": os.getcwd(), "python": discovered if chosen.startswith("auto") else chosen}
+    discovered = host.get("ansible_facts", {}).get("discovered_interpreter_python", _ANY_PYTHON)
+    sudo = f"sudo -n -H -u {shlex.quote(become_user)} " if become_user else ""
+    python = discovered if chosen.startswith("auto") else chosen
+    return {"command": command, "folder": os.getcwd(), "python": sudo + python}

@@ -140,6 +140,7 @@ def of_rank(
         **(of_torchrun if torchrun else {}),
         "PYTHONUNBUFFERED": 1,
         "GPUFLEET_JOB_ID": job_id,
+        "GPUFLEET_JOB_ATTEMPT": node.get("attempt", 1),
         "SKYPILOT_NUM_NODES": count,
         **{f"SKYPILOT_{phase}NODE_RANK": rank for phase in ("", "SETUP_")},
         **{f"SKYPILOT_{phase}NODE_IPS": ips for phase in ("", "SETUP_")},

@@ -112,6 +112,7 @@ def of_pipeline(tasks: Sequence[Task], wanted: Sequence[Resources]) -> Resources
             whole.is_ordered or own.is_ordered,
             whole.idle | own.idle,
             whole.warnings + own.warnings,
+            recovery=own.recovery if whole.recovery is None else whole.recovery | (own.recovery or {}),
         )
     return whole
 

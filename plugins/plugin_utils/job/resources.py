@@ -11,6 +11,7 @@ from ...module_utils.base import values
 from ...module_utils.base.errors import printable
 from ...module_utils.base.values import Json
 from ...module_utils.entry import registry
+from ..recovery import policy
 from .validation import ValidationErrors, is_empty
 
 _SAME_TEXT = ("cpus", "memory", "instance_type", "disk_size", "disk_tier", "network_tier", "max_hourly_cost")
@@ -28,10 +29,7 @@ OPTION_OF = {
 _LISTS = ("any_of", "ordered")
 _REFUSED = {
     "local_disk": "use resources.volumes with storage_type: instance",
-    "job_recovery": "a job is not restarted",
-    "spot_recovery": "a job is not restarted",
-    "priority": "there is no queue",
-    "priority_class": "there is no queue",
+    **dict.fromkeys(("priority", "priority_class"), "the queue is first in, first out"),
 }
 _ONLY_AT_TOP = dict.fromkeys((*_LISTS, "autostop"), "it belongs directly under resources")
 _VOLUME_OPTIONS = {
@@ -55,6 +53,7 @@ class Resources:
     idle: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     container: str | None = None  # The image in which the scripts run.
+    recovery: Json | None = None
 
     def options(self, nodes: int) -> Json:
         candidates = [_priced(candidate, nodes) for candidate in self.candidates]
@@ -95,7 +94,11 @@ def translate(resources: Mapping[str, Any], overridden: Collection[str], errors:
     if len({str(one.get("ports")) for one in spread}) > 1:
         errors.add(f"resources.{kinds[0]}", "ports must be the same for all entries")
     result.container = None if "container" in overridden else _container(spread, errors)
-    spread = [{name: value for name, value in one.items() if name != "container"} for one in spread]
+    recoveries = [one["recovery"] for one in spread if "recovery" in one]
+    if any(one != recoveries[0] for one in recoveries):
+        errors.add(f"resources.{kinds[0]}", "job_recovery must be the same for all entries that have it")
+    result.recovery = next(iter(recoveries), None)
+    spread = [{name: value for name, value in one.items() if name not in ("container", "recovery")} for one in spread]
     _keep_our_clouds([_moved(one, result) for one in spread] if is_moved else spread, result, errors)
     return result
 
@@ -171,9 +174,9 @@ class _Block:
     def __init__(self, prefix: str, fields: Json, overridden: Collection[str], errors: ValidationErrors) -> None:
         self._prefix = prefix
         self._errors = errors
-        if str(fields.get("job_recovery")).lower() == "none":
-            fields = {**fields, "job_recovery": None}
-        errors.add_unknown(prefix, fields, (*OPTION_OF, *_ONLY_AT_TOP), {**_REFUSED, **_ONLY_AT_TOP})
+        errors.add_unknown(prefix, fields, (*OPTION_OF, *_ONLY_AT_TOP, *policy.FIELDS), {**_REFUSED, **_ONLY_AT_TOP})
+        asked = (policy.read_field(prefix + name, fields.get(name), errors) for name in policy.FIELDS)
+        self._recovery = next((one for one in asked if one is not None), None)
         self._fields = {
             name: value
             for name, value in fields.items()
@@ -191,6 +194,7 @@ class _Block:
             "ports": self._texts("ports", self._fields["ports"]) if "ports" in self._fields else None,
             "labels": {name: value or "" for name, value in self._text_mapping("labels").items()} or None,
             "volumes": self._volumes() or None,
+            "recovery": self._recovery,
         }
         return {name: value for name, value in options.items() if value is not None}
 

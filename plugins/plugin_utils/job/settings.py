@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ipaddress
 import re
+import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,7 @@ ACTIONS = ("run", "follow", "cancel", "status", "fetch")
 DEFAULTS = {
     "action": "run",
     "detach": False,
+    "queue": False,
     "stop_grace": 10,
     "fetch_to": "job-results",
     "output_lines": 50,
@@ -34,9 +37,10 @@ class Settings:
     action: str
     id: str | None
     detach: bool
+    queue: bool
     time_limit: float | None
     stop_grace: float
-    fetch: tuple[str, ...] | None  # None fetches nothing, and () the logs alone.
+    fetch_at_end: tuple[str, ...] | None  # None fetches nothing, and () the logs alone.
     fetch_to: Path
     master_port: int | None
     address: str | None
@@ -48,6 +52,11 @@ class Settings:
     rclone_url: str
     launch: bool | None
     down_after: bool
+
+    @property
+    def fetch(self) -> tuple[str, ...] | None:
+        """What this run fetches."""
+        return None if self.detach else self.fetch_at_end
 
 
 def parse(variables: Mapping[str, Any]) -> Settings:
@@ -61,37 +70,29 @@ def parse(variables: Mapping[str, Any]) -> Settings:
         action=action,
         id=job_id,
         detach=detach,
-        time_limit=_seconds("job_time_limit", given["time_limit"], 1) if "time_limit" in given else None,
-        stop_grace=_seconds("job_stop_grace", given["stop_grace"], 0),
-        fetch=None if detach else _patterns(given.get("fetch", action == "fetch"), action),
+        queue=values.boolean("job_queue", given["queue"]),
+        time_limit=values.seconds("job_time_limit", given["time_limit"], 1) if "time_limit" in given else None,
+        stop_grace=values.seconds("job_stop_grace", given["stop_grace"], 0),
+        fetch_at_end=_patterns(given.get("fetch", action == "fetch"), action),
         fetch_to=Path(str(given["fetch_to"])).expanduser().absolute(),
         master_port=None if port is None else values.whole_number("job_master_port", port, 1, 65535),
         address=_address(given["address"]) if "address" in given else None,
         output_lines=values.whole_number("job_output_lines", given["output_lines"], 0, 100_000),
-        reconnect_timeout=_seconds("job_reconnect_timeout", given["reconnect_timeout"], 0),
-        upload_timeout=_seconds("job_upload_timeout", given["upload_timeout"], 1),
+        reconnect_timeout=values.seconds("job_reconnect_timeout", given["reconnect_timeout"], 0),
+        upload_timeout=values.seconds("job_upload_timeout", given["upload_timeout"], 1),
         ssh=values.boolean("job_ssh", given["ssh"]),
         torchrun_variables=values.boolean("job_torchrun_variables", given["torchrun_variables"]),
         rclone_url=values.text(given.get("rclone_url")) or RCLONE_URL,
         launch=values.boolean("job_launch", given["launch"]) if "launch" in given else None,
         down_after=values.boolean("job_down_after", given.get("down_after", False)),
     )
-    _refuse_contradictions(settings)
+    if settings.down_after and action != "run":
+        raise invalid(f"job_down_after has no meaning with job_action={action}, which launches nothing")
     return settings
 
 
-def _refuse_contradictions(settings: Settings) -> None:
-    if settings.down_after and settings.detach:
-        problem = "job_down_after cannot go with job_detach: nobody would be there to tear the cluster down"
-        raise invalid(problem, "Drop one, or let cluster_ttl or node_idle_timeout end the cluster.")
-    if settings.down_after and settings.action != "run":
-        raise invalid(f"job_down_after has no meaning with job_action={settings.action}, which launches nothing")
-
-
-def _seconds(option: str, value: object, least: int) -> float:
-    if str(value).strip().isdigit():
-        return values.whole_number(option, value, least, values.MAX_LIFETIME)
-    return values.duration(option, value)
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
 
 
 def _patterns(value: object, action: str) -> tuple[str, ...] | None:

@@ -76,6 +76,11 @@ class Step(Action):
         return settings.parse(self.variables("job_", settings.NAMES))
 
     @cached_property
+    def attempt(self) -> Json:
+        """What a job's recovery has told this run, which makes one attempt for it. Empty in any other run."""
+        return dict(self.variables("_job_", ["attempt"]).get("attempt", {}))
+
+    @cached_property
     def wanted(self) -> Json:
         return self.variables("job_", work.NAMES)
 

@@ -12,6 +12,7 @@ from .outcome import Outcome
 
 class NextStep(Enum):
     PLAN = "plan"
+    RECOVER = "recover"  # The job has a record outside the cluster, or is to get one.
     LAUNCH = "launch"
     FIND = "find"
     PREPARE = "prepare"  # The nodes are prepared as up does, and then the job starts.
@@ -30,6 +31,7 @@ class Plan:
     launch: bool
     down_after: bool
     fetches: bool
+    recovery: Json | None = None  # The policy. Empty for an action that only has records to consult.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Record:
 
     check_mode: bool = False
     plan: Plan | None = None
+    recovery: Json | None = None  # With a `job`, it has dealt with the job. Without, the run goes on as for any job.
     launch: Json | None = None  # The cluster module's result, also where it failed.
     cluster: Json | None = None
     group: str | None = None  # The inventory group of the cluster's nodes. Empty where check mode has none.
@@ -70,10 +73,12 @@ def next_step(record: Record) -> NextStep:
     if record.outcome:
         tears_down = record.down_after and record.has_rented and not record.check_mode
         return NextStep.TEAR_DOWN if tears_down and record.teardown is None else NextStep.REPORT
-    if record.failure or record.group == "":
+    if record.failure or record.group == "" or "job" in (record.recovery or {}):
         return NextStep.SUM_UP
     if record.plan is None:
         return NextStep.PLAN
+    if record.plan.recovery is not None and record.recovery is None:
+        return NextStep.RECOVER
     if record.group is None:
         return NextStep.LAUNCH if record.plan.launch else NextStep.FIND
     if record.plan.launch:

@@ -10,9 +10,11 @@ from .record import Record
 
 def published(record: Record) -> dict[str, Any]:
     """`gpufleet_result`."""
-    launch, teardown = record.launch or {}, record.teardown or {}
+    recovery, job = record.recovery or {}, record.outcome.job if record.outcome else None
+    launch, teardown = record.launch or recovery, record.teardown or recovery
+    recorded = recovery.get("recorded", {}).get(job and job["id"], {})
     return {
-        "job": record.outcome and record.outcome.job,
+        "job": job and recorded | job,
         "cluster": teardown.get("cluster") or launch.get("cluster") or record.cluster,
         "launch_id": launch.get("launch_id"),
         "created": launch.get("created", []),
@@ -21,9 +23,13 @@ def published(record: Record) -> dict[str, Any]:
     }
 
 
+def lines(record: Record) -> list[str]:
+    return [*(record.recovery or {}).get("lines", []), *filter(None, [cluster_line(record)])]
+
+
 def cluster_line(record: Record) -> str | None:
     """What became of a cluster that the run rented, or was told to tear down."""
-    if not (record.plan and record.outcome):
+    if not (record.plan and record.outcome) or "job" in (record.recovery or {}):
         return None
     name, launch, teardown = record.plan.cluster_name, record.launch or {}, record.teardown or {}
     if record.check_mode:

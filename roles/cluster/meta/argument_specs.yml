@@ -99,6 +99,9 @@ argument_specs:
       cluster_wait_timeout:
         description: Seconds for the waits of one attempt and, separately, for its rollback.
         type: raw
+      cluster_wait_for_capacity:
+        description: How long to keep trying while no place has the nodes, such as V(6h).
+        type: raw
       cluster_count:
         description: Nodes, head included, from 1 to 1000.
         type: raw

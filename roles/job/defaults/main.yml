@@ -12,6 +12,7 @@ job_secrets: {}
 job_nodes: ""
 job_id: ""
 job_detach: false
+job_queue: false
 job_time_limit: ""
 job_stop_grace: 10
 job_fetch: ""

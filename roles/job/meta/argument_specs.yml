@@ -59,6 +59,10 @@ argument_specs:
         description: Return as soon as all ranks have started.
         type: raw
         default: false
+      job_queue:
+        description: Wait on the nodes until the cluster's earlier jobs have ended.
+        type: raw
+        default: false
       job_time_limit:
         description: Stop the job after this long, setup included, such as V(90m), V(8h) or a number of seconds.
         type: raw

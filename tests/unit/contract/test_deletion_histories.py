@@ -68,7 +68,7 @@ class Today:
             self.converge(reason, name=cluster["name"], state="absent")
 
     def end_job(self, name, launch_id, ask):
-        reason = self.load("module_utils.engine.reasons").JobEnded(ask, launch_id, False, (), ())
+        reason = self.load("module_utils.engine.reasons").JobEnded(ask, [launch_id], False, (), ())
         self.converge(reason, name=name, state="absent", only_launch=launch_id)
 
 

@@ -9,10 +9,10 @@ import threading
 import pytest
 import yaml
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import address, link, output
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import address, link, output, store
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.coordinator import Coordinator
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.following import read_on
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import NodeError
-from ansible_collections.gpufleet.cloud.plugins.modules.internal.job_watch import read_on
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import environment, settings, work
 from hypothesis import given, strategies
 from shell import ROOT
@@ -126,11 +126,11 @@ def test_the_master_port_is_one_that_nobody_has():
         assert address.free_port(port, {port + 1}) > port + 1
 
 
-def test_strangers_cannot_join_and_a_gang_that_is_not_whole_gives_up(tmp_path):
+def test_strangers_cannot_join_and_a_gang_that_is_not_whole_gives_up():
     listener = link.listen("127.0.0.1")
     port = listener.getsockname()[1]
     plan = {"names": ["a", "b"], "token": "right", "join_seconds": 1.5, "stop_grace": 0, "stages": [{}]}
-    coordinator = Coordinator(listener, plan, tmp_path / "log")
+    coordinator = Coordinator(listener, {**plan, "attempt": 1, "queue": False}, store.Job("a", "job"))
     greetings = ['{"rank": 0, "token": "right"}', '{"rank": 1, "token": "wröng"}', "GET / HTTP/1.1", "[1]", "{}"]
     member, *strangers = (socket.create_connection(("127.0.0.1", port), 30) for _ in greetings)
     for connection, greeting in zip([member, *strangers], greetings, strict=True):

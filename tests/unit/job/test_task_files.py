@@ -145,7 +145,7 @@ file_mounts: {/a: "https://a.blob.core.windows.net/b", /b: {name: xyz, mode: LIN
 resources:
   infra: aws/us-east-1
   image_id: {a: "docker:a", b: "docker:b"}
-  job_recovery: FAILOVER
+  job_recovery: SOMETIMES
   use_spot: perhaps
   accelerator_args: {tpu_vm: false}
   autostop: {wait_for: none, hook: ls}

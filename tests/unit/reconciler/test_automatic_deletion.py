@@ -28,7 +28,7 @@ def asking(answers):
 
 def job_ended(launch, answers, **facts):
     facts = {"may_be_running": False, "unfetched": (), "unmatched": ()} | facts
-    reason = JobEnded(None if answers is None else asking(answers), launch["launch_id"], **facts)
+    reason = JobEnded(None if answers is None else asking(answers), [launch["launch_id"]], **facts)
     return {"only_launch": launch["launch_id"], "reason": reason}
 
 

@@ -111,6 +111,16 @@ class Emulator(Service):
             record.upcoming = [(self.now(), status)]
             self.catch_up()
 
+    def preempt(self, record: Record) -> None:
+        """Only spot nodes are taken back. Any other loses its host, and is left stopped, or failed."""
+        is_spot = record.order.get("preemptible") or record.order.get("preemptibleInstanceConfig")
+        self.set_status(record, self.gone if is_spot else self.stopped or self.failed)
+        self._power_off(record)
+
+    def _power_off(self, record: Record) -> None:
+        for machine in record.machines if record.status != self.gone else ():
+            machine.power_off()
+
     def catch_up(self) -> None:
         for record in self.records.values():
             while record.upcoming and record.upcoming[0][0] <= self.now():

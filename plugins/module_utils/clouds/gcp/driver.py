@@ -129,10 +129,10 @@ class Gcp(Driver):
 
     def was_deleted(self, unit: Unit) -> bool:
         # A preempted TPU stays listed, as failed.
-        if unit.details.get("is_tpu") or super().was_deleted(unit):
+        if "/tpu/" in unit.cloud_id or super().was_deleted(unit):
             return True
         try:
-            return "path" in unit.details and self._vms.has_delete_operation(unit)
+            return bool(unit.cloud_id) and self._vms.has_delete_operation(unit)
         except FleetError:
             return False
 

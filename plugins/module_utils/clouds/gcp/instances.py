@@ -112,7 +112,8 @@ class Vms:
     def has_delete_operation(self, unit: Unit) -> bool:
         """The zone's operations tell a delete from a preemption, which leaves one of its own."""
         path = f"{self._compute.root}/zones/{unit.place.zone}/operations"
-        where = f'targetLink="https://www.googleapis.com/compute/v1/{unit.details["path"]}"'
+        vm = f"projects/{self._compute.project}/zones/{unit.place.zone}/instances/{unit.cloud_id.partition('/')[2]}"
+        where = f'targetLink="https://www.googleapis.com/compute/v1/{vm}"'
         kinds = {
             row.get("operationType") for row in self._compute.rows("list operations", path, "operationType", where)
         }

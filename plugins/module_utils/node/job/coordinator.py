@@ -14,12 +14,11 @@ import socket
 import time
 from collections import deque
 from collections.abc import Sequence
-from pathlib import Path
 
 from ...base.values import Json
 from .link import Link
 from .stage import PHASES
-from .store import verdict
+from .store import Job, verdict
 
 LAST_LINES, LAST_LINE_LENGTH = 20, 500
 # After the grace for stopping, how much longer a rank has to say that it has stopped.
@@ -27,11 +26,12 @@ STOP_REPORT_SECONDS = 30
 
 
 class Coordinator:
-    def __init__(self, listener: socket.socket, plan: Json, log: Path) -> None:
+    def __init__(self, listener: socket.socket, plan: Json, job: Job) -> None:
         self._names: Sequence[str] = plan["names"]
         self._plan = plan
         self._listener = listener
-        self._log = log
+        self._job = job
+        self._is_queued = False
         self._selector = selectors.DefaultSelector()
         self._ranks: dict[Link, int] = {}
         self._joined: set[int] = set()
@@ -49,8 +49,11 @@ class Coordinator:
 
     def run(self) -> None:
         try:
-            while self.verdict is None or (self._ranks and not self._is_overdue()):
+            while self.verdict is None or (self._awaits_a_rank() and not self._is_overdue()):
                 self._listen()
+                if self._is_queued and self.verdict is None and not self._job.has_earlier_jobs():
+                    self._is_queued = False
+                    self._go_on()
                 if self.verdict is None and self._is_overdue():
                     missing = [name for rank, name in enumerate(self._names) if rank not in self._joined]
                     self._decide(verdict("failed", f"The job did not start: {', '.join(missing)} never joined it."))
@@ -59,6 +62,10 @@ class Coordinator:
         finally:
             for key in list(self._selector.get_map().values()):
                 (key.data.socket if key.data else self._listener).close()
+
+    def _awaits_a_rank(self) -> bool:
+        """Of an abandoned attempt, the controller asks each worker itself, and a dead one would only hold it up."""
+        return 0 in self._ranks.values() if self._job.is_abandoned(self._plan["attempt"]) else bool(self._ranks)
 
     def _is_overdue(self) -> bool:
         return self._deadline is not None and time.monotonic() > self._deadline
@@ -93,8 +100,16 @@ class Coordinator:
             self._selector.unregister(self._listener)
             self._listener.close()
             self._deadline = None
-            self._go_on()
+            self._begin_or_queue()
         return True
+
+    def _begin_or_queue(self) -> None:
+        self._is_queued = self._plan["queue"] and self._job.has_earlier_jobs()
+        if not self._is_queued:
+            self._go_on()
+            return
+        for link in self._ranks:
+            link.send(queued=True)
 
     def _hear(self, link: Link, rank: int, message: Json) -> None:
         if "lines" in message:
@@ -144,7 +159,7 @@ class Coordinator:
     def _record(self, rank: int, lines: list[str]) -> None:
         self._last_lines[rank].extend(line[:LAST_LINE_LENGTH] for line in lines[-LAST_LINES:])
         # A full disk must not end the job.
-        with contextlib.suppress(OSError), self._log.open("a", encoding="utf-8") as log:
+        with contextlib.suppress(OSError), self._job.gang_log.open("a", encoding="utf-8") as log:
             log.write("".join(f"[{self._names[rank]}] {line}\n" for line in lines))
 
 

@@ -29,7 +29,7 @@ def start_head(job: Job, lock: IO[bytes], record: Json, plan: Json, listener: so
     def supervise() -> None:
         own_end, coordinator_end = socket.socketpair()
         supervisor = _make_supervisor(job, record, plan, Link(own_end))
-        coordinator = Coordinator(listener, plan, job.gang_log)
+        coordinator = Coordinator(listener, plan, job)
         coordinator.adopt(coordinator_end)
         thread = threading.Thread(target=coordinator.run, daemon=True)
         thread.start()

@@ -12,7 +12,7 @@ from ..buckets import attach, mounts
 from ..shared_folder import shared_folder
 from ..system.machine import NodeError
 from ..system.mount_table import mounted
-from . import container, container_options, peer_ssh, readiness, tools
+from . import container, container_options, parking, peer_ssh, readiness, tools
 from .container import Container
 from .downloads import tools_folder
 from .launcher import Shell
@@ -39,7 +39,8 @@ class Stage:
     @property
     def needs_preparing(self) -> bool:
         wanted = (self._wanted[key] for key in ("container", "buckets", "tools"))
-        return any(wanted) or bool(self.service or self._plan["ssh_key"] or shared_folder.read_record())
+        is_parked = self._job.parked_files.exists()
+        return any(wanted) or bool(is_parked or self.service or self._plan["ssh_key"] or shared_folder.read_record())
 
     @property
     def needs_finishing(self) -> bool:
@@ -50,8 +51,9 @@ class Stage:
         if self.service:
             readiness.refuse_taken_port(self.service)
         shared = shared_folder.await_mounted()
+        is_alone = not any(other.is_at_work() for other in jobs(self._plan["node"]) if other.id != job.id)
+        parking.unpark(job, may_delete=is_alone)
         if wanted["buckets"]:
-            is_alone = not any(other.is_live() for other in jobs(self._plan["node"]) if other.id != job.id)
             attach.attach(wanted["buckets"], self._plan["rclone_url"], is_alone)
         if self._has_container:
             copied = [one["destination"] for one in wanted["buckets"] if one["mode"] == "COPY"]

@@ -15,7 +15,7 @@ from typing import Any
 from ...base.values import Json
 from ..buckets.mounts import cache_of
 from ..system.machine import NodeError, read
-from . import peer_ssh, processes, readiness
+from . import parking, peer_ssh, processes, readiness
 from .helper import Helper, say
 from .launcher import began
 from .link import Link
@@ -42,6 +42,7 @@ class Supervisor:
         self._helper: Helper | None = None
         self._is_probing = False
         self._deadline = time.monotonic() + 2 * plan["join_seconds"]
+        self._cap = time.monotonic() + (plan["seconds_to_cap"] or math.inf)
         self._verdict: Json | None = None
         self.was_signalled = False
 
@@ -61,10 +62,11 @@ class Supervisor:
         peer_ssh.withdraw(self._job)
         self.relay.drain(is_last=True)
         self._link.send(stopped=True)
-        self._link.await_hang_up(10)
+        self._link.await_hang_up(0.5 if self._is_abandoned() else 10)
         return self._verdict
 
     def finish(self, outcome: Json) -> None:
+        parking.discard(self._job)
         self._update(**outcome, ended_at=timestamp())
 
     @property
@@ -75,6 +77,9 @@ class Supervisor:
         for message in self._link.receive():
             if "verdict" in message:
                 self._verdict = self._verdict or message["verdict"]
+            elif "queued" in message:
+                self._deadline = math.inf
+                self._update(state="queued")
             elif self._verdict is None:
                 self._begin(*message["begin"])
         if self._link.is_closed and self._verdict is None:
@@ -158,6 +163,10 @@ class Supervisor:
         name = self._record["node"]
         if (failure := read(self._job.cancel_request)) is not None:
             return verdict("failed", failure) if failure else verdict("cancelled", "The job was cancelled.")
+        if self._is_abandoned():
+            return verdict("lost", "The job's recovery has ended this attempt.")
+        if time.monotonic() > self._cap:
+            return verdict("timed_out", "The job reached its cap on total time or cost.")
         if self.was_signalled:
             return verdict("lost", f"{name} is shutting down, or its supervisor was ended.", self._record["rank"])
         if time.monotonic() <= self._deadline:
@@ -165,6 +174,9 @@ class Supervisor:
         if self._record["state"] == "starting":
             return verdict("failed", f"The job did not start: {name} got no word from the head.")
         return verdict("timed_out", f"The job reached its time limit of {self._plan['time_limit']:g}s.")
+
+    def _is_abandoned(self) -> bool:
+        return self._job.is_abandoned(self._plan["attempt"])
 
     def _fail(self, cause: str) -> None:
         self._halt(verdict("failed", f"{self._record['node']}: {cause}.", self._record["rank"]))

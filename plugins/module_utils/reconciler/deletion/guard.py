@@ -31,6 +31,7 @@ class Reason(ABC):
     """Why nodes are deleted, or stopped, without a person asking for it just then."""
 
     needs_listing = True
+    ends_recovery = False  # A job that was on the nodes is not to bring them back.
 
     @abstractmethod
     def why_keep(self, units: list[Unit], progress: Progress) -> str | None:

@@ -67,6 +67,7 @@ class LaunchFailed(Reason):
 class Idle(Reason):
     ask: Ask
     action: str
+    ends_recovery = True
 
     def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
         left = [node for unit in live(units) if unit.cloud_id not in progress.accepted for node in view.nodes(unit)]
@@ -80,10 +81,10 @@ class Idle(Reason):
 
 @dataclass(frozen=True)
 class JobEnded(Reason):
-    """For the nodes that a launch rented for one job."""
+    """For the nodes that were rented for one job."""
 
     ask: Ask | None  # None if the run never logged in to the head, and so handed no node to any job.
-    launch_id: str
+    launch_ids: Collection[str]
     may_be_running: bool
     unfetched: Collection[str]  # Ids of the nodes that may hold results.
     unmatched: Sequence[str]  # Patterns of job_fetch that matched nothing on any node.
@@ -91,7 +92,7 @@ class JobEnded(Reason):
 
     def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
         standing = [unit for unit in live(units) if unit.cloud_id not in progress.accepted]
-        rented = [unit for unit in standing if unit.mark.launch_id == self.launch_id]
+        rented = [unit for unit in standing if unit.mark.launch_id in self.launch_ids]
         if not rented:
             return None
         # The head keeps every job of its cluster, and a gang ends with its head.
@@ -116,3 +117,52 @@ class JobEnded(Reason):
             return None if is_going else f"{name_nodes([head])} could not be asked whether another job runs there"
         others = [job["id"] for job in answer["running"] if job["nodes"] > first_rank]
         return f"the job {printable(', '.join(others))} is running there" if others else None
+
+
+@dataclass(frozen=True)
+class OwnCluster(Reason):
+    """For a whole cluster, which goes only while every node of it was rented by one job."""
+
+    launch_ids: Collection[str]
+    reason: Reason
+
+    def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
+        if strangers := [unit for unit in live(units) if unit.mark.launch_id not in self.launch_ids]:
+            return f"another run has rented {name_nodes(strangers)}"
+        return self.reason.why_keep(units, progress)
+
+
+@dataclass(frozen=True)
+class Moving(Reason):
+    """For what is left of a job's cluster, in a place that has no stock for the rest."""
+
+    ask: Ask
+    count: int
+
+    def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
+        running = [unit for unit in units if unit.is_ready and unit.cloud_id not in progress.accepted]
+        if sum(len(unit.ranks) for unit in running) >= self.count:
+            return "it is whole again"
+        answers = self.ask([node_id for unit in running for node_id in unit.node_ids])
+        for unit in running:
+            for answer in map(answers.get, unit.node_ids):
+                if answer is None and unit.cloud_id not in progress.tried:
+                    return f"{name_nodes([unit])} could not be asked whether another job runs there"
+                if answer and answer["others"]:
+                    return f"the job {printable(', '.join(answer['others']))} is running there"
+                if answer and answer.get("has_unsent_writes"):
+                    return "what the job wrote to a bucket is not all uploaded, and would be lost"
+        return None
+
+
+@dataclass(frozen=True)
+class NodesLost(Reason):
+    """For nodes of a job that the cloud shows as failed, or that neither the controller nor their peers hear."""
+
+    cloud_ids: Collection[str]
+    is_missed: Callable[[Unit], bool]
+
+    def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
+        chosen = [unit for unit in live(units) if unit.cloud_id in set(self.cloud_ids) - progress.accepted]
+        back = [unit for unit in chosen if unit.state is not State.FAILED and not self.is_missed(unit)]
+        return f"{name_nodes(back)} may be back" if back else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, NoCapacityError, Scope
 from ..offers.offer_selection import Candidate, Choice
 
 MAX_FAILURES_SHOWN = 12
@@ -21,6 +21,7 @@ _BY_HOPE = (
     Kind.CONFLICT,
     Kind.INVALID,
 )
+_PASSING = _BY_HOPE[:3]
 
 
 @dataclass(frozen=True)
@@ -69,4 +70,7 @@ def nothing_delivered(name: str, failures: Sequence[Failure], choice: Choice, *,
     # Waiting for stock in one place is no reason to keep quiet about a quota in another.
     quota = next((error for error in (*errors, *choice.ruled_out) if error.kind is Kind.QUOTA), chief)
     next_steps = dict.fromkeys((chief.next_step or "The offers playbook lists what can be rented.", quota.next_step))
-    return FleetError(chief.kind, problem, " ".join(next_steps))
+    # A cloud that lacks the GPU altogether says no more than that. Its lack of stock must not hide a refused login.
+    is_refused = not failures and any(error.kind is Kind.AUTH for error in errors)
+    may_pass = chief.kind in _PASSING and is_settled and not is_refused
+    return (NoCapacityError if may_pass else FleetError)(chief.kind, problem, " ".join(next_steps))

@@ -103,7 +103,9 @@ def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
 
 def _one_reason(errors: list[FleetError]) -> FleetError:
     problem = "; ".join(dict.fromkeys(error.problem for error in errors))
-    return FleetError(errors[0].kind, problem, errors[0].next_step, cloud=errors[0].cloud)
+    # One alternative that only lacks stock is reason enough to try again.
+    chief = next((error for error in errors if error.kind is Kind.CAPACITY), errors[0])
+    return FleetError(chief.kind, problem, chief.next_step, cloud=chief.cloud)
 
 
 def more_like(

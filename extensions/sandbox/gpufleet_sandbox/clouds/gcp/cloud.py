@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...nodes.base import EL, UBUNTU, Nodes
+from ..base import Record
 from ..server import Reply, Request
 from . import catalogue, identity
 from .capacity import Capacity
@@ -65,6 +66,18 @@ class Gcp(Project):
             self.catch_up()
             boot_disks = self.storage.boot_disks()
             return [path for path in self.things if path not in self.furniture and path not in boot_disks]
+
+    def preempt(self, record: Record) -> None:
+        tiers = record.order.get("tpu", {}).get("schedulingConfig", {})
+        if record.order.get("vm", {}).get("scheduling", {}).get("preemptible"):
+            with self.lock:
+                self.instances.preempt(record)
+                self.catch_up()
+        elif tiers.get("spot") or tiers.get("preemptible"):
+            self.set_status(record, "PREEMPTED")
+            self._power_off(record)
+        else:
+            super().preempt(record)
 
     def unknown_route(self) -> Reply:
         return Reply(404, b"<html><body>Error 404 (Not Found)</body></html>", {"Content-Type": "text/html"})

@@ -1,0 +1,16 @@
+---
+- name: Look after the job
+  gpufleet.cloud.internal.job_recover:
+    plan: "{{ _run.plan }}"
+  register: _run_recovery
+
+- name: Record what became of it
+  gpufleet.cloud.internal.run_record:
+    record: "{{ _run }}"
+    recovery: "{{ _run_recovery }}"
+  register: _run
+
+- name: Delete the buckets that were to go with the cluster
+  gpufleet.cloud.internal.delete_buckets:
+    cluster: "{{ _run.plan.cluster_name }}"
+  when: _run_recovery.is_released | default(false) and _run_recovery.cluster.state | default('') == 'absent'

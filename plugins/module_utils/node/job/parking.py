@@ -1,0 +1,57 @@
+"""A queued job's files wait beside it. Put in place at once, they would change under the jobs before it."""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...base.values import Json
+from ..system.machine import Machine
+from ..system.stored import load
+from .receiving import Receiver
+from .store import FORMAT, Job, base_folder, write_json
+
+# After this, the run that sent them is not going to start its job.
+UNCLAIMED_SECONDS = 86400
+ARCHIVE, LISTING = "files.tar.gz", "listing.json"
+
+
+def park(mounts: Sequence[Json], archive: str | None) -> str:
+    """Gives a ticket, since the job has no folder yet."""
+    for old in _lot().glob("*"):
+        with contextlib.suppress(OSError):
+            if old.stat().st_mtime < time.time() - UNCLAIMED_SECONDS:
+                shutil.rmtree(old)
+    folder = _lot() / secrets.token_hex(8)
+    folder.mkdir(parents=True, mode=0o700)
+    write_json(folder / LISTING, {"mounts": list(mounts)})
+    if archive:
+        shutil.copyfile(archive, folder / ARCHIVE)
+    return folder.name
+
+
+def hand_to(job: Job, ticket: str) -> None:
+    (_lot() / ticket).rename(job.parked_files)
+
+
+def unpark(job: Job, may_delete: bool) -> None:
+    if not job.parked_files.exists():
+        return
+    archive = job.parked_files / ARCHIVE
+    receiver = Receiver(Machine({}, False), load(job.parked_files / LISTING, FORMAT)["mounts"], may_delete)
+    if receiver.compare():
+        receiver.receive(str(archive), [])
+    receiver.remember()
+    discard(job)
+
+
+def discard(job: Job) -> None:
+    shutil.rmtree(job.parked_files, ignore_errors=True)
+
+
+def _lot() -> Path:
+    return base_folder() / "parked"
