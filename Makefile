@@ -10,7 +10,7 @@ NODES ?= auto
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 LONG_PARTS := unit molecule images full other
 
-.PHONY: demo sandbox test test-long quick lint pytest molecule docs bench system-packages image
+.PHONY: demo sandbox test test-long quick lint pytest molecule docs bench system-packages test-packages image
 
 # The cheapest offer gets 16 GPUs, so that it runs out after two of the three nodes.
 demo: .venv/.demo system-packages
@@ -39,7 +39,7 @@ lint: .venv/.development
 	PYTHONPATH=collections:extensions/sandbox $(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/ansible-lint --offline
 
-pytest: .venv/.development image
+pytest: .venv/.development image test-packages
 	$(PYTEST) -m "not long"
 
 # Each part can be run alone, as in `make test-long-unit`.
@@ -51,7 +51,7 @@ LONG_images := tests/integration/full/test_node_images.py
 LONG_full := tests/integration/full --ignore $(LONG_molecule) --ignore $(LONG_images)
 LONG_other := tests/integration --ignore tests/integration/full
 
-test-long-%: .venv/.development image
+test-long-%: .venv/.development image test-packages
 	$(PYTEST) -m long $(LONG_$*)
 
 molecule: .venv/.development image
@@ -68,6 +68,9 @@ image: .venv/.runtime system-packages
 
 system-packages:
 	@PYTHON="$(PYTHON)" scripts/system-packages.sh
+
+test-packages: image
+	@PYTHON="$(PYTHON)" scripts/system-packages.sh tests
 
 # The demo's two clouds need requests alone.
 .venv/.demo: extensions/sandbox/requirements.txt constraints.txt | system-packages

@@ -12,6 +12,10 @@ need rclone rclone
 need git git
 need curl curl
 need debootstrap debootstrap
+if [ "${1:-}" = tests ]; then
+  need crontab cron
+  need systemctl systemd
+fi
 [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
 "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
 [ -n "$missing" ] || exit 0

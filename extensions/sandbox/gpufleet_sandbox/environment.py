@@ -40,6 +40,7 @@ SHARED_WITH_REAL_HOME = (".ansible.cfg", ".ansible/collections", ".ansible/roles
 def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[str, str]:
     """`dead_end` is the address of a server that proxies nothing."""
     home = _make_home(folder)
+    _refuse_schedules(folder / PROGRAMS)
     variables = {
         name: value
         for name, value in os.environ.items()
@@ -85,6 +86,14 @@ def start_agent(folder: Path, variables: dict[str, str]) -> subprocess.Popen[byt
     agent.stdout.readline()
     subprocess.run(["ssh-add", "-q", variables["ANSIBLE_PRIVATE_KEY_FILE"]], env=variables, check=True)
     return agent
+
+
+def _refuse_schedules(programs: Path) -> None:
+    """One would go into the user's real crontab, and outlive the sandbox."""
+    programs.mkdir(exist_ok=True)
+    for name in ("crontab", "systemctl"):
+        (programs / name).write_text("#!/bin/sh\necho 'the sandbox leaves your own computer alone' >&2\nexit 1\n")
+        (programs / name).chmod(0o755)
 
 
 def _make_home(folder: Path) -> Path:

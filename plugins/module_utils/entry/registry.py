@@ -28,6 +28,7 @@ class Access(Protocol):
     PACKAGES: dict[str, str]  # What it needs from pip, by the name under which each is imported.
     SECRET_VARIABLES: str  # A regular expression for the environment variables that may hold its credentials.
     SHARED_VARIABLES: str | None  # One for those among them that people set for other work too.
+    PLAIN_VARIABLES: str  # One for the vendor's variables that hold no secret: they name a file, an account or a place.
 
     def secret_paths(self, params: Mapping[str, Any]) -> list[str | None]:
         """The files and folders that may hold its credentials, whether they exist or not. Raises nothing."""

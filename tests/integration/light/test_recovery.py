@@ -284,6 +284,8 @@ def test_check_mode_and_slips_rent_nothing_and_write_no_record(light):
     job = Job(light, **ON_DEMAND)
     assert "would create 2 x" in job.run("--check")
     for slip, hint in [
+        ({"job_recovery": "", "job_detach": "yes", "job_down_after": True}, "cannot go with job_detach"),
+        ({"job_id": "", "job_detach": "yes", "job_down_after": True}, "cannot go with job_detach"),
         ({"job_recovery": "sometimes"}, "must be true, false"),
         ({"job_recovery": "", "job_max_attempts": 3}, "has no effect without recovery"),
         ({"job_max_attempt": 3}, "did you mean job_max_attempts"),

@@ -44,7 +44,6 @@ def test_settings_take_what_people_type():
 @pytest.mark.parametrize(
     ("variables", "hint"),
     [
-        ({"down_after": True, "detach": "yes"}, "cannot go with job_detach"),
         ({"down_after": True, "action": "follow"}, "launches nothing"),
         ({"down_after": "ture"}, "not true or false"),
         ({"id": "../x"}, "job_id"),

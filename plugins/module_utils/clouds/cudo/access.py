@@ -25,6 +25,7 @@ HOW_TO_LOG_IN = f"Set CUDO_API_KEY and CUDO_PROJECT_ID, or have a context with b
 PACKAGES = {"requests": "requests"}
 SECRET_VARIABLES = r"CUDO_.*"
 SHARED_VARIABLES: str | None = None
+PLAIN_VARIABLES = r"CUDO_PROJECT_ID|CUDOCTL_CONTEXT"
 
 
 def secret_paths(params: Mapping[str, Any]) -> list[str | None]:

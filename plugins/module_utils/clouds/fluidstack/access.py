@@ -27,6 +27,7 @@ HOW_TO_LOG_IN = (
 PACKAGES = {"requests": "requests"}
 SECRET_VARIABLES = r"(FLUIDSTACK|ATLAS)_.*"
 SHARED_VARIABLES: str | None = None
+PLAIN_VARIABLES = r"ATLAS_(CLIENT_ID|PROJECT_ID|REGION_URL)"
 
 
 def secret_paths(params: Mapping[str, Any]) -> list[str | None]:

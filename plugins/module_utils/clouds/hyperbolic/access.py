@@ -17,6 +17,7 @@ HOW_TO_LOG_IN = "Set HYPERBOLIC_API_KEY, or put the key in ~/.hyperbolic/api_key
 PACKAGES = {"requests": "requests"}
 SECRET_VARIABLES = r"HYPERBOLIC_.*"
 SHARED_VARIABLES: str | None = None
+PLAIN_VARIABLES = r""
 
 
 def secret_paths(params: Mapping[str, Any]) -> list[str | None]:

@@ -34,6 +34,7 @@ HOW_TO_LOG_IN = "Run 'oci setup config' to write ~/.oci/config; name a profile o
 PACKAGES = {"oci": "oci", "requests": "requests"}
 SECRET_VARIABLES = r"OCI_.*"
 SHARED_VARIABLES: str | None = SECRET_VARIABLES
+PLAIN_VARIABLES = r"OCI_(\w+_)?(FILE|PROFILE|AUTH|AUTH_TYPE|TENANCY|USER|USER_ID|FINGERPRINT|REGION|ENDPOINT|BUNDLE)"
 
 
 def secret_paths(params: Mapping[str, Any]) -> list[str | None]:
