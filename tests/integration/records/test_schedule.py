@@ -8,7 +8,7 @@ import schedulers
 from shell import changed_counts, eventually, open_shell, published
 
 OTHERS = "MAILTO=me\n\n# mine\n0 3 1 1 * true\n"
-KEY = "GPUFLEET_FLUIDSTACK_API_KEY"
+KEY = "FLUIDSTACK_API_KEY"
 
 
 @pytest.fixture
