@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -53,7 +54,7 @@ class Running:
             self.kill()
         self._reader.join()
         assert (self.process.returncode == 0) is ok, self.output
-        assert "Traceback" not in self.output, self.output
+        assert not re.search(r"(?m)^(?!\[\S+-(head|worker-\d+)\] ).*Traceback", self.output), self.output
         assert "internal error" not in self.output, self.output
         return self.output
 

@@ -14,7 +14,7 @@ from ...module_utils.reconciler.capacity import Backoff
 from ...module_utils.reconciler.deletion.reasons import Moving, OwnCluster
 from . import cluster, decisions, playbooks
 from .handover import Handover
-from .record import OPEN, Attempt
+from .record import OPEN, Attempt, Node
 from .watch import Watch
 
 # How long a recovery waits for capacity unless told otherwise: with no node held, and while nodes bill.
@@ -31,6 +31,7 @@ class Start:
         self._backoff = Backoff(watch.clock, watch.say)
         self._shown: set[str] = set()
         self._held: str | None = None
+        self._standing: list[Node] = []  # Before this round's launch.
 
     def carry_out(self) -> None:
         """Returns once the attempt has started, or ended."""
@@ -41,6 +42,7 @@ class Start:
                 self._end("lost", cause)
                 return
             watch.refuse_revival()
+            self._standing = cluster.nodes_of([unit for unit in watch.units if unit.is_ready])
             launch_id, run = self._run_playbook()
             if attempt.state == OPEN:
                 self._judge(launch_id, run)
@@ -163,8 +165,13 @@ class Start:
                 self._record.launches.remove(launch_id)
             if not self._move():
                 self._pause(error)
-        else:
+        elif not self._has_lost_more():
             raise FleetError(Kind(launch.get("error_kind", "invalid")), error)
+
+    def _has_lost_more(self) -> bool:
+        """A launch fails if the nodes that it adds to go meanwhile. The next round starts from what is left."""
+        self._look()
+        return bool(self._record.home and decisions.loss(self._standing, self._watch.units))
 
     def _is_refused_in_place(self, launch: Json) -> bool:
         """Another place may have quota, a lower price, or nodes that boot."""
