@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from . import inventory, jobs, lifecycle, nodes, offers
+from . import inventory, jobs, lifecycle, nodes, offers, recovery
 
 CASES = {
     "skypilot": lifecycle.against_skypilot,
@@ -17,6 +17,8 @@ CASES = {
     "node-role": nodes.node_role_growth,
     "copy": jobs.copy_against_rclone,
     "image": jobs.with_and_without_an_image,
+    "recovery": recovery.against_a_fresh_run,
+    "following": recovery.memory_while_following,
 }
 
 

@@ -54,7 +54,9 @@ def machine(shell):
     with subprocess.Popen([*in_cgroup, *unshare, "sh", "-c", 'sh -c "$0" & wait', START], env=environment) as process:
         try:
             children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
-            eventually(lambda: Path(f"/proc/{children.read_text().strip()}/root/run/user/0/systemd/private").exists(), 30)
+            eventually(
+                lambda: Path(f"/proc/{children.read_text().strip()}/root/run/user/0/systemd/private").exists(), 30
+            )
             yield Machine(shell, int(children.read_text()))
         finally:
             remove_cgroup(cgroup)

@@ -78,6 +78,10 @@ def model_key(model: str) -> str:
 _KNOWN_MODELS = {model_key(model): model for model in USUAL_MEMORY_GB} | MODEL_ALIASES
 
 
+def is_known(gpu: Gpu) -> bool:
+    return not gpu.model or model_key(gpu.model) in _KNOWN_MODELS
+
+
 def parse_gpu(name: str) -> Gpu:
     """Read `H100_SXM5_80GB`, `nvidia-h100-80gb`, `BM.GPU.H100.8`, `H100 SXM`, `tpu-v5litepod-16` and the like."""
     spelling = name.strip().lower()

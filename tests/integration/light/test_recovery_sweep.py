@@ -27,7 +27,9 @@ class Gates:
 
     def close_on_boots(self, count):
         self._gcp.boot_seconds = 3600
-        return lambda: sum(bool(one.upcoming) and one.status != self._gcp.running for one in self._gcp.billing()) == count
+        return lambda: (
+            sum(bool(one.upcoming) and one.status != self._gcp.running for one in self._gcp.billing()) == count
+        )
 
     def close_on_deletes(self):
         def hold(request):

@@ -45,7 +45,7 @@ def test_it_backs_off_with_jitter_speaks_now_and_then_and_ends_on_time(on):
 
 @ONE
 @pytest.mark.parametrize(
-    ("params", "kind"), [({"accelerators": "B9000"}, "invalid"), ({"check": True}, "capacity"), ({}, "auth")]
+    ("params", "kind"), [({"accelerators": "H1000"}, "capacity"), ({"check": True}, "capacity"), ({}, "auth")]
 )
 def test_what_waiting_cannot_cure_ends_it_at_once(on, params, kind):
     sell_out(on.emulator)

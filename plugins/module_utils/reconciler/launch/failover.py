@@ -72,5 +72,10 @@ def nothing_delivered(name: str, failures: Sequence[Failure], choice: Choice, *,
     next_steps = dict.fromkeys((chief.next_step or "The offers playbook lists what can be rented.", quota.next_step))
     # A cloud that lacks the GPU altogether says no more than that. Its lack of stock must not hide a refused login.
     is_refused = not failures and any(error.kind is Kind.AUTH for error in errors)
-    may_pass = chief.kind in _PASSING and is_settled and not is_refused
+    may_pass = (
+        chief.kind in _PASSING
+        and is_settled
+        and not is_refused
+        and not (choice.is_unheard_of and chief.kind is Kind.CAPACITY)
+    )
     return (NoCapacityError if may_pass else FleetError)(chief.kind, problem, " ".join(next_steps))

@@ -10,7 +10,7 @@ from ...base.parallel import map_keeping_errors
 from ...base.values import Amount
 from ...driver import Driver
 from ...model.cluster import Hardware, Offer, Unit
-from ...model.gpus import Accelerator
+from ...model.gpus import Accelerator, is_known
 from ...spec.request import Request
 from . import near_misses, offer_filter
 
@@ -48,6 +48,7 @@ class Choice:
     candidates: list[Candidate]
     ruled_out: list[FleetError]  # One for each cloud without a candidate.
     near_misses: list[str]  # Only when there is no candidate.
+    is_unheard_of: bool = False  # Neither we nor any catalogue knows the GPUs that are asked for.
 
 
 def choose(drivers: Sequence[Driver], request: Request) -> Choice:
@@ -61,7 +62,7 @@ def choose(drivers: Sequence[Driver], request: Request) -> Choice:
         if not any(candidate.driver is driver for candidate in candidates)
     ]
     suggestions = [] if candidates else [one for choice in choices for one in choice.near_misses]
-    return Choice(candidates, ruled_out, list(dict.fromkeys(suggestions)))
+    return Choice(candidates, ruled_out, list(dict.fromkeys(suggestions)), all(one.is_unheard_of for one in choices))
 
 
 def _with_default_size(request: Request) -> Request:
@@ -98,7 +99,9 @@ def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
     for error in errors:
         if isinstance(error, offer_filter.ContradictionError):
             raise error
-    return Choice([], errors, near_misses.suggest(request.accelerators, seen))
+    listed = {offer.hardware.gpu for offer in seen if offer.hardware.gpu}
+    are_known = [is_known(one.gpu) or any(map(one.is_model_of, listed)) for one in request.accelerators]
+    return Choice([], errors, near_misses.suggest(request.accelerators, seen), bool(are_known) and not any(are_known))
 
 
 def _one_reason(errors: list[FleetError]) -> FleetError:
