@@ -45,7 +45,7 @@ class Machine:
 def machine(shell):
     if reason := full.obstacle() or (not shutil.which("crontab") and "run 'make test-packages'"):
         pytest.skip(f"cron and systemd cannot run here: {reason}")
-    cgroup = full._own_cgroup() / f"{shell.home.parent.name}-schedulers"
+    cgroup = full.own_cgroup() / f"{shell.home.parent.name}-schedulers"
     cgroup.mkdir()
     in_cgroup = ("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup)
     unshare = ("unshare", "--mount", "--pid", "--cgroup", "--mount-proc", "--fork", "--kill-child")

@@ -1,5 +1,7 @@
 """Waiting for capacity, and what may go when a job's cluster moves."""
 
+import itertools
+
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.capacity import converge_patiently
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler.deletion.reasons import Moving, OwnCluster
@@ -35,7 +37,7 @@ def test_it_holds_nothing_until_the_stock_is_back(on):
 def test_it_backs_off_with_jitter_speaks_now_and_then_and_ends_on_time(on):
     sell_out(on.emulator)
     result, rounds, lines = wait(on)
-    pauses = [later - earlier for earlier, later in zip(rounds, rounds[1:], strict=False)]
+    pauses = [later - earlier for earlier, later in itertools.pairwise(rounds)]
     assert (result["error_kind"], on.billing()) == ("capacity", [])
     assert rounds[-1] - rounds[0] == pytest.approx(6 * 3600, abs=10)
     assert pauses[0] < 15 < 150 <= min(pauses[6:-1]) <= max(pauses) < 310

@@ -38,13 +38,13 @@ def obstacle() -> str | None:
         return f"they need {', '.join(missing)}"
     if subprocess.run([*UNSHARE, "true"], capture_output=True, check=False).returncode:
         return "this user may not create namespaces"
-    cgroup = _own_cgroup()
+    cgroup = own_cgroup()
     if cgroup is None or not os.access(cgroup, os.W_OK):
         return "they need a writable cgroup v2 tree"
     return None
 
 
-def _own_cgroup() -> Path | None:
+def own_cgroup() -> Path | None:
     mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     roots = [mount[1] for mount in mounts if mount[2] == "cgroup2"]
     paths = [line[3:] for line in Path("/proc/self/cgroup").read_text().splitlines() if line.startswith("0::")]
@@ -158,7 +158,7 @@ class FullNodes(Nodes):
             print(f"sandbox: without micromamba, the image {UBUNTU} stands in for {min(lacking)}", file=sys.stderr)
         self.images = image.ensure({UBUNTU, *systems} - lacking)
         self.folder = folder
-        self.cgroup = Path(f"{_own_cgroup()}/{folder.name}")
+        self.cgroup = Path(f"{own_cgroup()}/{folder.name}")
         janitor.watch("cgroup", self.cgroup)
         self.cgroup.mkdir()
         self.network = Network()
