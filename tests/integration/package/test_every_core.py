@@ -4,8 +4,10 @@ import ast
 import re
 
 import pytest
+import schedulers
 import tools
-from shell import ROOT, open_shell, published, readme_commands
+from recovering import Job, preempt
+from shell import ROOT, eventually, open_shell, published, readme_commands
 
 BRIEF = {"ANSIBLE_STDOUT_CALLBACK": "gpufleet.cloud.brief"}
 # 2.16 gives it for the task with which it checks any role's arguments.
@@ -68,6 +70,25 @@ def test_a_days_work(on_core):
     old.name = f"{old.name[:-7]}00001-0"
     assert [cluster["name"] for cluster in published(shell.playbook("reap"))["expired"]] == ["old"]
     assert ("train is gone" in shell.playbook("down", **train), shell.billing()) == (True, [])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("on_core", [("oldest", "light"), ("newest", "light")], indirect=True, ids=["oldest", "newest"])
+def test_a_nights_work(on_core):
+    shell = on_core
+    job = Job(shell, cluster_accelerators="L40", cluster_count=2, job_down_after=True, job_fetch="result")
+    job.run(job_detach=True)
+    preempt(shell, 0)
+    job.run(job_detach=True)
+    eventually(job.runs(2))
+    job.let_end()
+    assert (published(job.run())["job"]["state"], job.fetched(), shell.billing()) == ("succeeded", "2", [])
+
+    (shell.home / ".fluidstack").mkdir()
+    shell.write(".fluidstack/api_key", shell.environment["FLUIDSTACK_API_KEY"])
+    with schedulers.machine(shell) as machine:
+        machine.environment["PATH"] = shell.environment["PATH"].replace(f"{shell.home.parent}/bin:", "")
+        assert published(machine.schedule())["schedule"]["installed"]
 
 
 @pytest.mark.full_nodes
