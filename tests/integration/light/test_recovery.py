@@ -166,6 +166,22 @@ def test_the_users_own_cluster_is_mended_in_its_place_and_never_moved_or_deleted
 
 
 @long
+def test_each_attempt_gets_the_secrets_and_keeps_to_the_ceiling(spot):
+    job = Job(spot, **SPOT, job_secrets={"TOKEN": "hunter2"}, cluster_max_hourly_cost=1, job_detach=True)
+    job.variables["job_command"] = 'echo "$TOKEN" >>"$TRACES/tokens"\n' + job.variables["job_command"]
+    job.run()
+    eventually(job.runs(1))
+    stock = sell_out(spot.clouds["gcp"])
+    preempt(spot, 0)
+    assert "max_hourly_cost" in job.run(ok=False, cluster_wait_for_capacity="off")
+    assert (spot.billing(), spot.clouds["oci"].records) == ([], {})
+    spot.clouds["gcp"].stock = stock
+    job.run()
+    eventually(job.runs(2))
+    assert (job.traces / "tokens").read_text() == "hunter2\n" * 4
+
+
+@long
 def test_a_data_disk_pins_the_zone(spot):
     disk = [{"name": "data", "path": "/data", "size": 50}]
     spot.rent({"name": "train", "accelerators": "L4:1", "spot": True, "volumes": disk})
