@@ -6,6 +6,7 @@ import pytest
 from buckets import Store
 from gpufleet_sandbox import registry
 from gpufleet_sandbox.nodes import image
+from recovering import SPOT, Running, preempt
 from shell import eventually, open_shell, published
 from unmanaged_hosts import open_unmanaged_hosts
 
@@ -164,3 +165,17 @@ def test_on_oracle_linux_all_that_is_needed_is_installed_and_seen_in_the_contain
         assert shell.hostvars()["train-head"]["ansible_user"] == "opc"
         assert "[train-worker-1] gpufleet: installing podman" in output
         assert [Store(shell).read(f"outs/{rank}") for rank in range(2)] == ["0\n1\n"] * 2
+
+
+@pytest.mark.long
+def test_a_job_in_a_container_is_recovered_and_its_old_ranks_are_gone():
+    with open_shell("full", ("gcp",), containers=True) as shell:
+        command = 'echo "attempt $GPUFLEET_JOB_ATTEMPT finds $(cat /proc/*/comm | grep -c ^sleep) old ranks"'
+        command += '; [ "$GPUFLEET_JOB_ATTEMPT" = 2 ] || sleep 600'
+        job = {"job_image": TOOLS, "job_command": command, "job_recovery": True, "job_down_after": True}
+        run = Running(shell, cluster_name="train", **SPOT, **job)
+        run.until("[train-head] attempt 1 finds 0")
+        preempt(shell, 1)
+        output = run.end()
+        assert re.findall(r"\] attempt 2 finds (\d+)", output) == ["0", "0"]
+        assert shell.billing() == []
