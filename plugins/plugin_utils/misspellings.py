@@ -15,13 +15,12 @@ from ..module_utils.base.errors import invalid, printable
 from ..module_utils.entry.options import argument_spec
 from .inventory import hosts
 from .recovery import policy
-from .schedule import schedule
 
 OWN_VARIABLES = "gpufleet_own_variables"
 PLAYBOOK_VARIABLES = (
     *(f"cluster_{name}" for name in ("engine", "mesh", "shared_folder", "drain", "ssh_config", "include_skypilot")),
     *(f"job_{name}" for name in policy.NAMES),
-    *(f"schedule_{name}" for name in schedule.NAMES),
+    *(f"schedule_{name}" for name in ("action", "name", "every", "with", "environment_file")),
     *("job_launch", "job_down_after", "reap_idle", "offers_limit"),
 )
 RESULTS = ("cluster_result", "job_result", "node_address", "node_interface")

@@ -40,12 +40,10 @@ class ActionModule(Step):
             self._fetch(job_id, Destination(self.settings.fetch_to / job_id, self.host), node["rank"] == 0)
         del self.result["is_unfetched"]
         if node["rank"] == 0 and not self.result["error"] and self.settings.action != "status" and not self.attempt:
-            is_live = state in LIVE_STATES
-            self.show(
-                f"Job {job_id} is {'queued' if state == 'queued' else 'running'}."
-                if is_live
-                else f"Job {job_id}: {state.replace('_', ' ')}."
-            )
+            if state in LIVE_STATES:
+                self.show(f"Job {job_id} is {'queued' if state == 'queued' else 'running'}.")
+            else:
+                self.show(f"Job {job_id}: {state.replace('_', ' ')}.")
 
     def _error(self, gang: Mapping[str, Any], is_head: bool, head: str) -> str | None:
         if gang.get("problem"):

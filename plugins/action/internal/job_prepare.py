@@ -59,7 +59,7 @@ class ActionModule(Step):
             self.name_outward_links(shipment)
         request = {
             "id": self.settings.id,
-            "attempt": self.attempt.get("number", 1),
+            "attempt": self.attempt_number,
             "queue": self.settings.queue,
             "mounts": shipment.listing(),
             "address": self.settings.address,

@@ -68,7 +68,7 @@ class ActionModule(Step):
             **gang,
             **{name: getattr(self.settings, name) for name in _SETTINGS},
             "rank": self._node["rank"],
-            "attempt": self.attempt.get("number", 1),
+            "attempt": self.attempt_number,
             "seconds_to_cap": self._seconds_to_cap(),
             "parked": self._node.get("parked"),
             "head_address": addresses[0],
@@ -94,11 +94,8 @@ class ActionModule(Step):
         return needs.gpus_asked(job.needs[number].resources, self.facts.get("accelerator"), self._node["gpus"])
 
     def _stage(self, task: work.Work, job_id: str, addresses: list[str], gpus: int) -> Json:
-        node, torchrun = (
-            {**self._node, "gpus": gpus, "attempt": self.attempt.get("number", 1)},
-            self.settings.torchrun_variables,
-        )
-        variables = environment.of_rank(job_id, node, addresses, self.facts, torchrun=torchrun)
+        node = {**self._node, "gpus": gpus, "attempt": self.attempt_number}
+        variables = environment.of_rank(job_id, node, addresses, self.facts, torchrun=self.settings.torchrun_variables)
         if gpus < self._node["gpus"]:
             variables["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(gpus)))
         password = [task.image.login["password"]] if task.image and task.image.login else []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from pathlib import Path
 
 from ansible.utils.display import Display
@@ -12,9 +11,10 @@ from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
 from ...module_utils.base.values import Json
 from ...module_utils.entry.options import argument_spec
-from ...plugin_utils import compat, own_process
+from ...plugin_utils import compat, misspellings, own_process
 from ...plugin_utils.action import ALL_MODULES, Action
 from ...plugin_utils.inventory import hosts
+from ...plugin_utils.inventory.login_key import derive_public_key
 from ...plugin_utils.schedule import schedule, script
 
 USUAL = {"action": "install", "name": "reap", "every": "10m", "with": "auto"}
@@ -22,8 +22,8 @@ USUAL = {"action": "install", "name": "reap", "every": "10m", "with": "auto"}
 
 class ActionModule(Action, connects=False):
     def execute(self) -> Json:
-        self.refuse_misspellings([*(f"schedule_{name}" for name in schedule.NAMES), "reap_idle"])
-        given = USUAL | self.given("schedule_", schedule.NAMES)
+        self.refuse_misspellings(misspellings.with_prefix("schedule_", "reap_"))
+        given = USUAL | self.given("schedule_", [*USUAL, "environment_file"])
         action = values.choice("schedule_action", given["action"], ("install", "show", "remove"))
         if self.args["step"] == "settings":
             return {"installs": action == "install"}
@@ -88,10 +88,8 @@ def _environment() -> dict[str, str]:
 def _doubt_about_key(variables: Json) -> str | None:
     named = variables.get("cluster_ssh_private_key_file")
     keys = [Path(named)] if named else [one.with_suffix("") for one in Path.home().glob(".ssh/id_*.pub")]
-    for key in keys:
-        command = ["ssh-keygen", "-y", "-P", "", "-f", str(key)]
-        if not subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
-            return None
+    if any(derive_public_key(str(key)) for key in keys):
+        return None
     return (
         "The reaper has no ssh-agent, and no key without a passphrase was found: it will remove expired clusters, "
         "but not idle ones. Name such a key in cluster_ssh_private_key_file."

@@ -9,6 +9,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from ..base.parallel import map_keeping_errors
@@ -17,6 +18,8 @@ from ..base.values import Json
 ANSWER_SECONDS = 120
 NODES_AT_ONCE = 32
 _NODE_CODE = tuple(f"{__name__.rsplit('.', 2)[0]}.{package}." for package in ("base", "model", "node"))
+# A recovery asks every few seconds, all night.
+_source_of = cache(inspect.getsource)
 _MARKER = "gpufleet-answer:"
 _PROGRAM = """
 import importlib.machinery, json, sys
@@ -43,7 +46,7 @@ print("\\n" + {marker!r} + json.dumps(importlib.import_module({module!r}).{funct
 def _sources() -> dict[str, str]:
     """Whatever a function imports has been loaded here with it."""
     loaded = {name: module for name, module in list(sys.modules.items()) if name.startswith(_NODE_CODE)}
-    return {name: inspect.getsource(module) for name, module in loaded.items() if not hasattr(module, "__path__")}
+    return {name: _source_of(module) for name, module in loaded.items() if not hasattr(module, "__path__")}
 
 
 def call(

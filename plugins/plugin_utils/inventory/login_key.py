@@ -15,5 +15,10 @@ def public_half(private_key_file: str | None) -> str | None:
         return None
     if os.path.isfile(f"{path}.pub"):
         return f"{path}.pub"
+    return derive_public_key(path)
+
+
+def derive_public_key(path: str) -> str | None:
+    """None unless the private key opens without a passphrase."""
     derive = ["ssh-keygen", "-y", "-P", "", "-f", path]
     return subprocess.run(derive, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False).stdout or None

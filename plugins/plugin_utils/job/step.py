@@ -80,6 +80,10 @@ class Step(Action):
         """What a job's recovery has told this run, which makes one attempt for it. Empty in any other run."""
         return dict(self.variables("_job_", ["attempt"]).get("attempt", {}))
 
+    @property
+    def attempt_number(self) -> int:
+        return int(self.attempt.get("number", 1))
+
     @cached_property
     def wanted(self) -> Json:
         return self.variables("job_", work.NAMES)

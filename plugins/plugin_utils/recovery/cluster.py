@@ -40,10 +40,6 @@ def hourly_cost(units: Sequence[Unit]) -> float | None:
     return sum(unit.hourly_cost or 0 for unit in live(list(units)))
 
 
-def data_disks(units: Sequence[Unit]) -> list[Json]:
-    return [asdict(mount.volume) for unit in units[:1] for mount in unit.mounts if mount.volume.type == "network"]
-
-
 class Cluster:
     def __init__(self, name: str, connection: Json, clock: Clock, show: Callable[[str], None]) -> None:
         self.name = name
@@ -111,7 +107,7 @@ class Cluster:
             model.place.zone,
             cluster_size(standing),
             hardware.spot,
-            bool(data_disks(standing)),
+            any(mount.volume.type == "network" for mount in model.mounts),
             {name: value for name, value in options.items() if value},
         )
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...module_utils.base.errors import FleetError, Kind
@@ -34,27 +36,29 @@ class Recovery:
 
     def see_through(self) -> Findings:
         watch, record = self._watch, self._record
-        try:
+        with self._noting_errors():
             try:
                 while record.state == OPEN and self._take_step():
                     pass
             except JobOver as over:
                 self._finish(over.end)
-        except StoreError:
-            raise
-        except FleetError as error:
-            self._findings.errors.append(str(error))
         if record.last:
             watch.files.push_output(record.last.number)
         if record.state == OPEN:
             watch.save()
-        try:
+        with self._noting_errors():
             self._settle()
+        return self._findings
+
+    @contextlib.contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        """But not the store's: without the record, nothing more may be done."""
+        try:
+            yield
         except StoreError:
             raise
         except FleetError as error:
             self._findings.errors.append(str(error))
-        return self._findings
 
     def _take_step(self) -> bool:
         """False if the job runs, and this run is not to wait for it."""

@@ -14,7 +14,6 @@ from ...module_utils.base.values import Json
 from .schedulers import Cron, Systemd
 from .script import LOG, STATUS
 
-NAMES = ("action", "name", "every", "with", "environment_file")
 # Others would leave an uneven gap at the end of each hour or day.
 INTERVALS = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, *(60 * hours for hours in (1, 2, 3, 4, 6, 8, 12)))
 

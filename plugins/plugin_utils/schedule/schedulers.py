@@ -43,8 +43,9 @@ class Cron:
         return None if shutil.which("crontab") else "crontab is not installed"
 
     def doubt(self) -> str | None:
-        is_down = _attempt("pgrep", "-x", "crond?").returncode == 1
-        return "No cron daemon seems to run on this machine, and without one the reaper never starts." * is_down or None
+        if _attempt("pgrep", "-x", "crond?").returncode == 1:
+            return "No cron daemon seems to run on this machine, and without one the reaper never starts."
+        return None
 
     def entry(self, minutes: int) -> str:
         when = f"*/{minutes} * * * *" if minutes < 60 else f"0 */{minutes // 60} * * *"
