@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import inspect
 import itertools
 import re
 import tempfile
@@ -89,13 +90,16 @@ class EmulatedClouds:
         self._folder.cleanup()
 
     def drivers(self, **params):
-        return registry.connect(self.connection | params, self.clock, tolerant=params.get("state") == "absent")
+        return registry.connect(
+            self.connection | params, self.clock, params.get("name"), tolerant=params.get("state") == "absent"
+        )
 
     def converge(self, check=False, launch_id=None, reason=None, **params):
         params = {"name": "train", "state": "present", "ssh_public_keys": public_key(), **params}
         lines = []
         run = Run(parse_lifecycle(params, self.clock.now()), self.clock, check, lines.append, reason)
         run.launch_id = launch_id or run.launch_id
+        run.budget_drivers = lambda: registry.connect_for_budget(self.connection | params, self.clock)
         result = operations.converge(run, self.drivers(**params))
         self.after_run()
         self.clock.sleep(1)  # The next run's launch id must sort later.
@@ -113,7 +117,9 @@ class EmulatedClouds:
         return result
 
     def describe(self, name=None, include_skypilot=False, **params):
-        return listing.describe(self.drivers(**params), name, include_skypilot=include_skypilot)
+        return listing.describe(
+            self.drivers(name=name, **params), name, self.clock.now(), include_skypilot=include_skypilot
+        )
 
     def clusters(self, name=None, **params):
         return self.describe(name, **params)["clusters"]
@@ -123,7 +129,7 @@ class EmulatedClouds:
         return {**reaper.reap(self.drivers(state="absent", **params)), "warnings": " ".join(reaper.warnings)}
 
     def offers(self, **params):
-        return listing.list_offers(self.drivers(**params), parse_spec(params, self.clock.now()))
+        return listing.list_offers(self.drivers(**{**params, "name": ""}), parse_spec(params, self.clock.now()))
 
     def billing(self):
         return [record for cloud in self.clouds.values() for record in cloud.billing()]
@@ -148,7 +154,8 @@ class EmulatedClouds:
         sleep, pauses = self.clock.sleep, itertools.count()
 
         def pause(seconds):
-            if once() and next(pauses) == skip:
+            is_pacing = inspect.currentframe().f_back.f_globals["__name__"].endswith(".pace")
+            if not is_pacing and once() and next(pauses) == skip:
                 action()
             sleep(seconds)
 

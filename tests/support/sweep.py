@@ -79,7 +79,7 @@ class Sweep:
         for position, request in enumerate(requests):
             route = (request.method, re.sub(r"/[^/]*[0-9][^/]*", "/*", request.path))
             # A read has no before and after.
-            is_pointless = self.fault == "5xx-after" and request.method == "GET"
+            is_pointless = self.fault == "5xx-after" and self.on.profile.is_read(request)
             if not (is_pointless or (self.each_route_once and route in self.routes)):
                 positions.add(position)
             self.routes.add(route)

@@ -10,7 +10,7 @@ import sys
 import threading
 
 from . import sandbox
-from .clouds import DEFAULT_NAMES, NAMES
+from .clouds import ALL_CLOUDS, DEFAULT_NAMES, NAMES
 from .control import set_stock
 from .nodes import full, image
 from .nodes.base import SandboxError
@@ -43,11 +43,11 @@ def _parser() -> argparse.ArgumentParser:
         type=_clouds,
         default=DEFAULT_NAMES,
         metavar="A,B",
-        help=f"the clouds to emulate (default {','.join(DEFAULT_NAMES)}); atlas is FluidStack's other API",
+        help=f"the clouds to emulate, or all (default {','.join(DEFAULT_NAMES)}); atlas is FluidStack's other API",
     )
     run.add_argument("--boot-seconds", type=float, default=2, help="how long a new node stays pending (default 2)")
     run.add_argument("--real-size", action="store_true", help="serve catalogues as large as the real ones")
-    run.add_argument("--new-account", action="store_true", help="no GPU quota on GCP and OCI, and no Billing API")
+    run.add_argument("--new-account", action="store_true", help="no GPU quota on GCP, OCI and AWS, and no Billing API")
     run.add_argument("--buckets", action="store_true", help="start an S3 server that the nodes can reach")
     run.add_argument("--containers", action="store_true", help="let full nodes run containers, and start a registry")
     run.add_argument(
@@ -64,8 +64,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def _clouds(text: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(name.strip().lower() for name in text.split(",")))
+    if names == ("all",):
+        return ALL_CLOUDS
     if not set(names) <= set(NAMES):
-        raise argparse.ArgumentTypeError(f"choose from {', '.join(NAMES)}")
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(NAMES)}, or all")
     return names
 
 

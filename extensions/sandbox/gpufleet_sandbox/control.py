@@ -22,11 +22,13 @@ def set_stock(clouds: Mapping[str, Emulator], pool: str, gpus: int) -> None:
 def ranks_of(record: Record, cluster: str) -> range:
     """By the marks that docs/stored-data.md describes: in labels, or else in the name."""
     order = json.dumps(record.order, default=str)
-    labels = dict(re.findall(r'"gpufleet-(cluster|rank)": "([^"]*)"', order))
+    labels = dict(re.findall(r'"gpufleet-(cluster|rank|ranks)": "([^"]*)"', order))
     if named := re.fullmatch(r"(.+)-g[1-9][0-9a-z]{13}(?:-([0-9]+))?", record.name):
         labels = {"cluster": named[1], "rank": named[2] or "0"} | labels
     if labels.get("cluster") != cluster:
         return range(0)
+    if "ranks" in labels:
+        labels["rank"] = labels["ranks"].split(",")[record.order["launch_index"]]
     first = int(labels.get("rank") or record.name.rpartition("-")[2])
     return range(first, first + record.size)
 

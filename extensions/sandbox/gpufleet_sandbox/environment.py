@@ -27,11 +27,14 @@ CREDENTIAL_PREFIXES = (
     "CLOUDSDK_",
     "OCI_",
     "AWS_",
+    "BOTO_CONFIG",
+    "LAMBDA_API_KEY",
     "RCLONE_",
     "GIT_TOKEN",
     "SSH_AUTH_SOCK",
     "SSH_AGENT_PID",
     "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",  # Its notes would bring the user's real profiles into use.
 )
 # What the new home keeps of the real one, so that the user's playbooks still find their parts.
 SHARED_WITH_REAL_HOME = (".ansible.cfg", ".ansible/collections", ".ansible/roles", ".ansible/plugins")
@@ -61,6 +64,7 @@ def build(folder: Path, emulators: Iterable[Emulator], dead_end: str) -> dict[st
         # With a $HOME that is not the account's, Ansible looks for an async job where it did not put it.
         "ANSIBLE_ASYNC_DIR": str(folder / ASYNC_FOLDER),
         "NO_GCE_CHECK": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
     }
     return variables
 
@@ -70,6 +74,7 @@ def connect_nodes(nodes: Nodes, variables: dict[str, str]) -> None:
     nodes.proxies = {name: value for name, value in variables.items() if name.lower().endswith("_proxy")}
     # Google's libraries ask their metadata server past any proxy.
     nodes.proxies["GCE_METADATA_HOST"] = variables["http_proxy"].removeprefix("http://")
+    nodes.proxies["AWS_EC2_METADATA_DISABLED"] = "true"
     variables["GPUFLEET_SANDBOX_NODES"] = nodes.kind
     variables["GPUFLEET_SANDBOX_JUMP_HOST"] = f"{JUMP_USER}@{jump_host.ssh_host}:{jump_host.ssh_port}"
     if nodes.kind == "light":

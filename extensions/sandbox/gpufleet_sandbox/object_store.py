@@ -33,7 +33,10 @@ def serve(folder: Path, nodes: Nodes, environment: Mapping[str, str]) -> Iterato
     """Gives the variables with which S3's own tools would find it."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    url, key, secret = f"http://127.0.0.1:{port}", secrets.token_hex(8), secrets.token_hex(16)
+    url = f"http://127.0.0.1:{port}"
+    # Beside the AWS emulator, one key serves both, as in a real account.
+    key = environment.get("AWS_ACCESS_KEY_ID") or secrets.token_hex(8)
+    secret = environment.get("AWS_SECRET_ACCESS_KEY") or secrets.token_hex(16)
     settings = {"MINIO_ROOT_USER": key, "MINIO_ROOT_PASSWORD": secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
     command = [str(program()), "server", "--quiet", f"--address=127.0.0.1:{port}", str(folder / "buckets")]
     quiet = subprocess.DEVNULL

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from gpufleet_sandbox.clouds import NAMES
 
-PROFILES = {name: import_module(f"{__name__}.{name}").PROFILE for name in NAMES}
+PROFILES = {name: import_module(f"{__name__}.{name}".replace("lambda", "lambda_cloud")).PROFILE for name in NAMES}
 
 
 def having(trait):

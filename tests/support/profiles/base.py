@@ -36,6 +36,9 @@ class Profile:
         """Options that the emulator turns down, and the secret in them."""
         return {f"{self.cloud}_api_key": "sk_wrong_123"}, "sk_wrong_123"
 
+    def is_read(self, request):
+        return request.method == "GET"
+
     def prepare_sweep(self, emulator):
         """Spare the sweep requests that only repeat others, since its time grows with the square of their number."""
 

@@ -10,13 +10,20 @@ from typing import Any
 from ..nodes.base import Nodes
 from .base import Emulator
 
-NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name not in ("base", "server"))
+# A module cannot be called `lambda`.
+_MODULES = {
+    module.name.removesuffix("_cloud"): module.name
+    for module in pkgutil.iter_modules(__path__)
+    if module.name not in ("base", "server")
+}
+NAMES = tuple(_MODULES)
 # A cloud has one endpoint, so FluidStack is either Platform or Atlas.
-DEFAULT_NAMES = tuple(name for name in NAMES if name != "atlas")
+ALL_CLOUDS = tuple(name for name in NAMES if name != "atlas")
+DEFAULT_NAMES = tuple(name for name in ALL_CLOUDS if name not in ("aws", "lambda"))
 
 
 def emulator_class(name: str) -> Any:
-    return import_module(f"{__name__}.{name}").EMULATOR
+    return import_module(f"{__name__}.{_MODULES[name]}").EMULATOR
 
 
 def start_emulator(name: str, nodes: Nodes, now: Callable[[], float]) -> Emulator:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+import contextlib
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, ClassVar
 
+import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
 from ..nodes.base import UBUNTU, Machine, MachineSpec, Nodes
@@ -146,6 +148,14 @@ def key_identity(public_key: str) -> tuple[str, str] | None:
     except binascii.Error:
         return None
     return (kind, body) if kind and blob[4:].startswith(kind.encode()) else None
+
+
+def cloud_init_keys(user_data: str) -> tuple[str, ...]:
+    """Those that cloud-init would give the image's usual user. It passes over what it cannot read."""
+    with contextlib.suppress(yaml.YAMLError, TypeError, LookupError):
+        if user_data.startswith("#cloud-config"):
+            return tuple(yaml.safe_load(user_data)["ssh_authorized_keys"])
+    return ()
 
 
 def timestamp(moment: float) -> str:

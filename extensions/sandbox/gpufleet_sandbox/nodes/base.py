@@ -49,6 +49,7 @@ class MachineSpec:
     system: str = UBUNTU
     tpu_chips: int = 0
     rdma_cards: tuple[RdmaCard, ...] = ()
+    mounted_folders: tuple[str, ...] = ()  # The image or the cloud mounts something there. Here, an empty tmpfs.
 
     @property
     def has_amd_gpus(self) -> bool:
@@ -93,6 +94,9 @@ class Machine:
 
     def new_public_address(self) -> None:
         """Change `ssh_host`. The old address leads nowhere afterwards."""
+
+    def attach(self, disk: Disk) -> None:
+        """Plug in a disk, while the machine runs or not."""
 
 
 class RecordMachine(Machine):

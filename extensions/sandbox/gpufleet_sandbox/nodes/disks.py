@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import stat
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,13 @@ class Attachment:
     def boot_argument(self) -> str:
         number = os.fstat(self._handle.fileno()).st_rdev
         return f"{self.loop_device}:{os.major(number)}:{os.minor(number)}:{self.disk.device}"
+
+    def show_in(self, root: Path) -> None:
+        """Does for a node that runs what boot.sh does at a boot."""
+        os.mknod(f"{root}{self.loop_device}", stat.S_IFBLK | 0o660, os.fstat(self._handle.fileno()).st_rdev)
+        link = Path(f"{root}{self.disk.device}")
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(self.loop_device)
 
     def close(self) -> None:
         self._handle.close()

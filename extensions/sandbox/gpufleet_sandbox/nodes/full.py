@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..janitor import Janitor, remove_cgroup
 from . import first_boot, image
-from .base import ASYNC_FOLDER, JUMP_USER, SSH_PORT, UBUNTU, Machine, MachineSpec, Nodes, SandboxError
+from .base import ASYNC_FOLDER, JUMP_USER, SSH_PORT, UBUNTU, Disk, Machine, MachineSpec, Nodes, SandboxError
 from .disks import Disks
 from .endpoints import SshEndpoint, SshEndpoints
 from .host_ports import HostPorts
@@ -117,8 +117,17 @@ class FullMachine(Machine):
             time.sleep(0.05)
         return False
 
+    def attach(self, disk: Disk) -> None:
+        self._attachments.append(self._nodes.disks.attach(disk))
+        while self._process and self._process.poll() is None:
+            # Until it has become systemd, its root is the host's.
+            if Path(f"/proc/{self._systemd_pid()}/comm").read_text().strip() == "systemd":
+                self._attachments[-1].show_in(Path(f"/proc/{self._systemd_pid()}/root"))
+                return
+            time.sleep(0.02)
+
     def authorize(self, user: str, public_key: str) -> None:
-        Path(f"/proc/{self._systemd_pid()}/root/{first_boot.KEYS}/{user}").write_text(f"{public_key}\n")
+        Path(f"/proc/{self._systemd_pid()}/root/home/{user}/.ssh/authorized_keys").write_text(f"{public_key}\n")
 
     def _systemd_pid(self) -> int:
         assert self._process

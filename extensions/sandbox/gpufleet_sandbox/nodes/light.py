@@ -28,6 +28,7 @@ class LightMachine(Machine):
         self._loop = nodes.loop
         self._folder = folder = nodes.folder / f"machine{serial}"
         self._home = folder / "home"
+        self._keys = self._home / ".ssh/authorized_keys"
         self._spec = spec
         self.host_key = asyncssh.generate_private_key("ssh-ed25519")
         self._server: asyncssh.SSHAcceptor | None = None
@@ -52,6 +53,8 @@ class LightMachine(Machine):
             (programs / name).write_text(text)
             (programs / name).chmod(0o755)
         (self._folder / "gpus").write_text(self._spec.gpu_list)
+        self._keys.parent.mkdir(mode=0o700)
+        self._keys.write_text("".join(f"{key}\n" for key in self._spec.authorized_keys))
         (self._home / ".profile").write_text(f"export PATH='{self._path}'\n")
 
     def power_on(self) -> None:
@@ -88,7 +91,7 @@ class LightMachine(Machine):
     async def _listen(self) -> None:
         user, connections = self._spec.user, self._connections
         private_ports = self._nodes.private_ports
-        keys = asyncssh.import_authorized_keys("\n".join(self._spec.authorized_keys))
+        keys_file = self._keys
 
         class OneUserServer(asyncssh.SSHServer):
             def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
@@ -96,7 +99,7 @@ class LightMachine(Machine):
                 connections.append(conn)
 
             def begin_auth(self, username: str) -> bool:
-                self.connection.set_authorized_keys(keys if username == user else None)
+                self.connection.set_authorized_keys(_read_keys(keys_file) if username == user else None)
                 return True
 
             def public_key_auth_supported(self) -> bool:
@@ -153,6 +156,15 @@ class LightMachine(Machine):
             )
         session.exit(await process.wait())
         feeding.cancel()
+
+
+def _read_keys(path: Path) -> asyncssh.SSHAuthorizedKeys:
+    """At each login, and passing over the lines that it cannot use, as sshd does."""
+    keys = asyncssh.SSHAuthorizedKeys()
+    for line in path.read_text(errors="replace").splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError):
+            keys.load(line)
+    return keys
 
 
 async def _feed(reader: Any, writer: Any) -> None:

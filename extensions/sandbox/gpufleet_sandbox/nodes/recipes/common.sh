@@ -44,7 +44,6 @@ printf '[storage]\ndriver = "vfs"\nrunroot = "/run/containers"\ngraphroot = "/va
 printf '[containers]\ncgroups = "disabled"\n[engine]\ncgroup_manager = "cgroupfs"\n' >/etc/containers/containers.conf
 printf '[[registry]]\nlocation = "10.77.1.1:%s"\ninsecure = true\n' 5000 5001 >/etc/containers/registries.conf.d/jump-host.conf
 
-echo 'AuthorizedKeysFile .ssh/authorized_keys /etc/ssh/cloud-keys/%u' >/etc/ssh/sshd_config.d/cloud-keys.conf
 rm -f /etc/ssh/ssh_host_* /var/lib/dbus/machine-id
 
 # These would act on the shared kernel or wake up for nothing.
