@@ -5,10 +5,10 @@ version: 0.1.0
 readme: README.md
 authors:
   - The gpufleet.cloud maintainers
-description: Rent GPU clusters on five clouds, list them as inventory, and run Ray, Slurm or torchrun on them.
+description: Rent GPU clusters on seven clouds, list them as inventory, and run Ray, Slurm or torchrun on them.
 license:
   - GPL-3.0-or-later
-tags: [cloud, infrastructure, gpu, gcp, oci, ray, slurm, awx]
+tags: [cloud, infrastructure, gpu, aws, gcp, oci, ray, slurm, awx]
 dependencies: {}
 # Galaxy requires this field. The project has no public address yet, so it holds a reserved name.
 repository: https://gpufleet.example/gpufleet.cloud

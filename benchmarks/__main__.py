@@ -9,9 +9,12 @@ from . import inventory, jobs, lifecycle, nodes, offers, recovery
 CASES = {
     "skypilot": lifecycle.against_skypilot,
     "clouds": lifecycle.against_the_floor,
+    "aws": lifecycle.aws_in_17_regions,
+    "lambda": lifecycle.lambda_against_its_rate_limit,
     "growth": lifecycle.growth,
     "inventory": inventory.against_a_static_file,
     "five-clouds": inventory.five_clouds,
+    "regions": inventory.seventeen_regions,
     "offers": offers.real_size_against_small,
     "up": nodes.up_against_a_script,
     "node-role": nodes.node_role_growth,

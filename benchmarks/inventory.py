@@ -74,3 +74,14 @@ def five_clouds(runs: int) -> None:
     slowest = max(alone, key=lambda cloud: alone[cloud].seconds)
     show(f"Inventory of the slowest cloud ({slowest})", alone[slowest])
     show("  of all five", call_all, f"{call_all.seconds / alone[slowest].seconds:.2f} times the time")
+
+
+def seventeen_regions(runs: int) -> None:
+    with open_bench("aws") as bench:
+        bench.cluster(count=2, accelerators="H100:8", infra="aws/us-east-1")
+        bench.clouds["aws"].use_real_size()
+        bench.slow_down(REQUEST_SECONDS)
+        one = _listing(bench, _source(bench, aws_regions=["us-east-1"]), runs)
+        every = _listing(bench, _source(bench), runs)
+    show("Inventory of one named region of AWS", one)
+    show("  of all 17", every, f"{every.seconds / one.seconds:.2f} times the time")

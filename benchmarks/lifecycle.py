@@ -9,11 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpufleet_sandbox.clouds import NAMES
+from gpufleet_sandbox.clouds.aws.catalogue import REGIONS
 from gpufleet_sandbox.clouds.hyperbolic import METAL, Hyperbolic, Option
 
 from .measuring import ROOT, Bench, Cost, median, open_bench, show
 
 NODES, REQUEST_SECONDS, BOOT_SECONDS = 32, 0.2, 5
+LAMBDA_NODES, LAMBDA_LAUNCH_SECONDS = 16, 12
 SKYPILOT = "skypilot==0.14.1"
 GPUS = {"hyperbolic": "B300:8", "cudo": "A4000:1"}
 
@@ -28,13 +30,17 @@ def _one_cycle(bench: Bench, count: int, accelerators: str) -> tuple[Cost, Cost,
     return launch, again, teardown
 
 
-def _cycles(cloud: str, runs: int, count: int = NODES, *, is_slow: bool = True) -> list[Cost]:
+def _cycles(
+    cloud: str, runs: int, count: int = NODES, *, is_slow: bool = True, is_real_size: bool = False
+) -> list[Cost]:
     costs = []
     for __ in range(runs):
         with open_bench(cloud) as bench:
             if isinstance(emulator := bench.clouds[cloud], Hyperbolic):
                 emulator.catalogue.append(Option(METAL, "b300", "sxm", 8 * count, "us-central-1", 1000))
                 emulator.stock["us-central-1/b300"] = 8 * count
+            if is_real_size:
+                bench.clouds[cloud].use_real_size()
             if is_slow:
                 bench.slow_down(REQUEST_SECONDS, BOOT_SECONDS)
             costs.append(_one_cycle(bench, count, GPUS.get(cloud, "H100:8")))
@@ -81,15 +87,39 @@ def against_skypilot(runs: int) -> None:
     show("  we do, confirmed", teardown, f"{speed:.1f} times as fast, less the empty playbook")
 
 
-def against_the_floor(runs: int) -> None:
+def _floor(runs: int) -> Cost:
     one_task = _start_up(runs, {"ansible.builtin.ping": {}})
     floor = replace(one_task, seconds=one_task.seconds + BOOT_SECONDS)
     show("Floor: the boot and a one-task playbook", floor)
-    for cloud in NAMES:
+    return floor
+
+
+def against_the_floor(runs: int) -> None:
+    floor = _floor(runs)
+    for cloud in (name for name in NAMES if name != "lambda"):
         launch, again, teardown = _cycles(cloud, runs)
         show(f"  launch {NODES} on {cloud}", launch, f"{launch.seconds / floor.seconds:.2f} times the floor")
         show("    a second run", again)
         show("    teardown", teardown)
+
+
+def aws_in_17_regions(runs: int) -> None:
+    floor = _floor(runs)
+    for regions in (2, len(REGIONS)):
+        launch = _cycles("aws", runs, is_real_size=regions > 2)[0]
+        show(
+            f"  launch {NODES} on aws, {regions} regions",
+            launch,
+            f"{launch.seconds / floor.seconds:.2f} times the floor",
+        )
+
+
+def lambda_against_its_rate_limit(runs: int) -> None:
+    floor = _floor(runs)
+    allowed = replace(floor, seconds=floor.seconds + LAMBDA_LAUNCH_SECONDS * (LAMBDA_NODES - 1))
+    show(f"  and the pauses between {LAMBDA_NODES} launches", allowed)
+    launch = _cycles("lambda", 1, LAMBDA_NODES)[0]
+    show(f"  launch {LAMBDA_NODES} on lambda, once", launch, f"{launch.seconds / allowed.seconds:.2f} times that")
 
 
 def growth(runs: int) -> None:

@@ -3,6 +3,7 @@ requires_ansible: ">=2.16.0"
 action_groups:
   all:
     - account_info
+    - aws_instances
     - cluster
     - cluster_info
     - cudo_instances
@@ -10,6 +11,7 @@ action_groups:
     - gcp_instances
     - hyperbolic_instances
     - image
+    - lambda_instances
     - oci_instances
     - offer_info
 plugin_routing:
@@ -17,6 +19,8 @@ plugin_routing:
     account_info:
       action_plugin: gpufleet.cloud.controller
     internal.auto_teardown:
+      action_plugin: gpufleet.cloud.controller
+    aws_instances:
       action_plugin: gpufleet.cloud.controller
     cluster:
       action_plugin: gpufleet.cloud.controller
@@ -31,6 +35,8 @@ plugin_routing:
     hyperbolic_instances:
       action_plugin: gpufleet.cloud.controller
     image:
+      action_plugin: gpufleet.cloud.controller
+    lambda_instances:
       action_plugin: gpufleet.cloud.controller
     oci_instances:
       action_plugin: gpufleet.cloud.controller

@@ -9,11 +9,13 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.aws.driver import Aws
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.cudo.driver import Cudo
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.fluidstack.atlas import FluidStackAtlas
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.fluidstack.platform import FluidStackPlatform
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.gcp.driver import Gcp
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.hyperbolic.driver import Hyperbolic
+from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.lambda_cloud.driver import Lambda
 from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.oci.driver import Oci
 from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import Capabilities, Ports
 
@@ -30,6 +32,8 @@ PAGES = {
         "FluidStack Platform": FluidStackPlatform.capabilities,
     },
     "hyperbolic": {"Hyperbolic": Hyperbolic.capabilities},
+    "aws": {"AWS": Aws.capabilities},
+    "lambda": {"Lambda": Lambda.capabilities},
 }
 PORTS = {Ports.NONE: "On the node", Ports.LAUNCH_ONLY: "Fixed at launch", Ports.UPDATABLE: "Yes"}
 ROWS: dict[str, Callable[[Capabilities], object]] = {

@@ -15,8 +15,8 @@ requirements:
 options:
   clouds:
     description:
-      - The clouds to use, of V(gcp), V(oci), V(cudo), V(fluidstack) and V(hyperbolic). Each needs credentials.
-      - By default, all that have credentials.
+      - The clouds to use, of V(gcp), V(oci), V(cudo), V(fluidstack), V(hyperbolic), V(aws) and V(lambda).
+      - Each needs credentials. By default, all that have them are used, but for the last two, which are opt-in.
     type: list
     elements: str
 """
@@ -211,6 +211,21 @@ options:
       - Whose cluster this is, on clouds that have labels. The others report the user who rented it.
       - A cluster of another owner is a conflict, in every state.
     type: str
+  default_owner:
+    description:
+      - The owner of a new cluster if O(owner) is left out, on clouds that have labels.
+      - It rules no cloud out, and is compared with no cluster that exists.
+    type: str
+  max_owner_hourly_cost:
+    description:
+      - The most US dollars an hour that all clusters of this one's owner may cost together, over all clouds in use.
+      - Checked before nodes are rented or resumed. An unreadable cloud or an unknown price refuses the run.
+      - Clusters on a cloud that stores no owner count for every owner.
+    type: raw
+  budget_clouds:
+    description: Clouds that O(max_owner_hourly_cost) counts even where this run leaves them out.
+    type: list
+    elements: str
   take_over:
     description: Act on a cluster of another O(owner). With O(state=present) its owner changes, if the cloud can.
     type: bool

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any, NoReturn
 
 from .base.errors import FleetError
+from .base.values import PortRange
 from .model.cluster import Host, Image, Offer, Resource, State, Unit
 from .model.marks import Mark
 from .model.volumes import DISK_TIERS
@@ -54,6 +55,8 @@ class Capabilities:
     tells_account: bool = True
     batch_size: int = 1  # Nodes that one create call may ask for.
     concurrency: int = 16  # Writes at a time.
+    seconds_between_creates: int = 0  # Where the cloud limits their rate.
+    lists_late: bool = False  # A node that bills may be missing from a listing for a while.
     wait_timeout: int = 1800
     why_not: Mapping[str, str] = field(default_factory=dict)  # By option, such as spot: why the cloud lacks it.
 
@@ -120,6 +123,7 @@ class Step:
     description: str
     run: Callable[[], Operation | None]
     warning: str | None = None
+    changes_nodes: bool = False  # The nodes are listed again afterwards.
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,9 @@ class Driver(ABC):
     # Set where the credentials may be for other work. Says whether an error is one to pass the cloud over for.
     is_excusable: Callable[[FleetError], bool] | None = None
     excuse: FleetError | None = None  # The error for which this run has passed the cloud over.
+    # Set for an opt-in cloud: the options, none of them a secret, with which a later run finds what this one rents.
+    options_to_note: Mapping[str, Any] | None = None
+    is_only_remembered: bool = False  # In use for the clusters that this machine has rented there, and for no new one.
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -196,6 +203,10 @@ class Driver(ABC):
         if request.image and unit.image and request.image != unit.image:
             return f"it runs the image {unit.image}, not {request.image}"
         return None
+
+    def open_ports(self, unit: Unit) -> Iterable[PortRange] | None:
+        """Besides SSH, by the rules that we keep for its cluster. None if we keep none."""
+        return None if self.capabilities.ports is Ports.NONE else unit.open_ports
 
     def verify_login(self) -> None:
         """Some clouds tell the account without a request, or to a key that may do nothing else."""

@@ -6,7 +6,8 @@ DOCUMENTATION = r"""
 module: account_info
 short_description: Check each cloud's credentials
 description:
-  - Logs in to every cloud in O(clouds), by default all five, and lists its nodes as a test. It writes nothing.
+  - Logs in to every cloud in O(clouds), by default all that are in use, and lists its nodes as a test.
+    It writes nothing.
   - A cloud that is not ready does not fail the module. Its entry says what is wrong and how to fix it.
   - It warns of credentials that will expire, since a scheduled C(reap) stops working with them.
 author: The gpufleet.cloud maintainers (@gpufleet)
@@ -48,8 +49,13 @@ passed_over:
   returned: success
   type: list
   elements: str
+unused:
+  description: The C(cloud) and C(source) of credentials that were found for an opt-in cloud that is not in use.
+  returned: success
+  type: list
+  elements: dict
 accounts:
-  description: An entry for each cloud.
+  description: An entry for each cloud, but for the opt-in ones that are not in use.
   returned: success
   type: list
   elements: dict
@@ -85,9 +91,11 @@ def check_credentials(call: Call) -> dict[str, Any]:
     accounts = describe_accounts(registry.connect_all(call.params, call.clock), expected)
     call.warn(expiry_warnings(accounts))
     in_use = [one for one in accounts if one["has_credentials"] or values.items(call.params["clouds"])]
+    found = {cloud: registry.OPT_IN[cloud].unused_credentials() for cloud in registry.dormant(call.params)}
     return {
         "changed": False,
         "accounts": accounts,
+        "unused": [{"cloud": cloud, "source": source} for cloud, source in found.items() if source],
         "ready": [one["cloud"] for one in in_use if one["ready"]],
         "broken": [one["cloud"] for one in in_use if not one["ready"]],
         "passed_over": [one["cloud"] for one in in_use if one["is_passed_over"]],

@@ -52,6 +52,8 @@ cluster:
     expires_at: {description: The expiry in UTC., type: str}
     expiry_enforced_by: {description: V(cloud) or V(reaper)., type: str}
     owner: {description: Who rented it., type: str}
+    stores_owner: {description: "If false, C(owner) is the cloud account's user.", type: bool}
+    labels: {description: "Its nodes' labels, without our marks.", type: dict}
     launched_at: {description: When its oldest node was ordered., type: str}
     stopped_billing: {description: "How its stopped nodes bill, in words, if it has any.", type: str}
     managed_by: {description: V(gpufleet) or V(skypilot)., type: str}

@@ -12,10 +12,20 @@ options:
   name:
     description: Show this cluster alone.
     type: str
+  owner:
+    description: Show this owner's clusters alone. Letter case does not matter. Leftovers have no owner, and all show.
+    type: str
+  labels:
+    description: Show only the clusters that have all these labels.
+    type: dict
+  include_ports:
+    description: Also read each cluster's firewall rules, for C(ports).
+    type: bool
+    default: false
   include_skypilot:
     description:
       - Also show the clusters that SkyPilot made, with C(managed_by) set to V(skypilot). No module changes them.
-      - On Cudo and FluidStack only the name tells, so any machine called C(something-head) counts.
+      - On Cudo, FluidStack and Lambda only the name tells, so any machine called C(something-head) counts.
     type: bool
     default: false
 extends_documentation_fragment:
@@ -32,7 +42,12 @@ EXAMPLES = r"""
 
 RETURN = r"""
 clusters:
-  description: The clusters by name, each shaped like the C(cluster) result of M(gpufleet.cloud.cluster).
+  description:
+    - The clusters by name, each shaped like the C(cluster) result of M(gpufleet.cloud.cluster).
+    - C(spent) is the US dollars that its present nodes have cost since they were ordered, at their list prices.
+      It is null if a price is unknown or a node is stopped.
+    - With O(include_ports), C(ports) lists the ranges that are open besides SSH. It is null where the cloud has no
+      rules of ours.
   returned: success
   type: list
   elements: dict
@@ -50,10 +65,14 @@ from typing import Any
 
 from ..module_utils.entry.module import Call, run_module
 from ..module_utils.reconciler.listing import describe
+from ..module_utils.spec.selection import Selection
 
 
 def list_clusters(call: Call) -> dict[str, Any]:
-    return describe(call.connect(), call.cluster_name("name"), include_skypilot=call.params["include_skypilot"])
+    name = call.cluster_name("name")
+    selection = Selection.parse(call.params["owner"], call.params["labels"])
+    switches = {option: call.params[option] for option in ("include_skypilot", "include_ports")}
+    return describe(call.connect(name), name, call.clock.now(), selection=selection, **switches)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 module: image
 short_description: Make a machine image from a cluster's head, or delete one
 description:
-  - Copies the head's boot disk into an image, and waits until nodes can boot from it. It works on GCP and OCI.
+  - Copies the head's boot disk into an image, and waits until nodes can boot from it. It works on GCP, OCI and AWS.
   - The image outlives the cluster and bills for its storage until it is deleted.
   - An image of that name which was made from the cluster before is kept as it is. To renew it, delete it first.
 author: The gpufleet.cloud maintainers (@gpufleet)
@@ -114,7 +114,7 @@ def manage_image(call: Call) -> dict[str, Any]:
     if is_wanted and not cluster:
         raise invalid("cluster: it is missing", "Name the cluster whose head the image is made from.")
     run = Run(replace(parse_guards(call.params), name=cluster or name), call.clock, call.check_mode, progress.write)
-    drivers = call.connect(tolerant=True)
+    drivers = call.connect(cluster if is_wanted else None, tolerant=True)
     result: dict[str, Any] = {"image": None}
     try:
         check_accounts(drivers, run.request.expect_account)

@@ -10,6 +10,9 @@ description:
   - With O(count) left out, offers of every size are shown.
 author: The gpufleet.cloud maintainers (@gpufleet)
 options:
+  owner:
+    description: Rules out the clouds that store no owner, as it does for a launch.
+    type: str
   limit:
     description: Return only so many offers, the best ones. With V(0), all of them, which can be thousands.
     type: int
@@ -68,7 +71,7 @@ from ..module_utils.spec.request import parse_spec
 
 def find_offers(call: Call) -> dict[str, Any]:
     request = parse_spec(call.params, call.clock.now())
-    return list_offers(call.connect(), request, max(0, call.params["limit"]))
+    return list_offers(call.connect(""), request, max(0, call.params["limit"]))
 
 
 def main() -> None:

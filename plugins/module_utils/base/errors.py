@@ -53,6 +53,12 @@ class FleetError(Exception):
         self.scope = scope or _USUAL_SCOPE.get(kind, Scope.CLOUD)
         super().__init__(f"{f'{cloud}: ' if cloud else ''}{self.problem}. {next_step}".strip())
 
+    def reworded(self, problem: str, next_step: str) -> FleetError:
+        """An error of the same class, with the same details."""
+        other = type(self)(self.kind, problem, next_step, cloud=self.cloud, scope=self.scope)
+        vars(other).update({name: value for name, value in vars(self).items() if name not in vars(other)})
+        return other
+
 
 class OutageError(FleetError):
     """The API gave no usable answer to a request that changed nothing. A wait may try it again."""

@@ -23,7 +23,9 @@ def map_keeping_errors(call: Callable[[T], R], items: Iterable[T], limit: int = 
         except FleetError as error:
             return error
 
-    pool = ThreadPoolExecutor(max(1, limit))
+    if limit <= 1:
+        return list(map(guarded, items))  # Here, Ctrl-C also ends a call that waits for its turn.
+    pool = ThreadPoolExecutor(limit)
     try:
         return list(pool.map(guarded, items))
     finally:
@@ -31,12 +33,12 @@ def map_keeping_errors(call: Callable[[T], R], items: Iterable[T], limit: int = 
         pool.shutdown(cancel_futures=True)
 
 
-def map_or_raise(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def map_or_raise(call: Callable[[T], R], items: Iterable[T], limit: int = READS_AT_ONCE) -> list[R]:
     """Every answer, or an error."""
     listed = list(items)
     if len(listed) < 2:
         return list(map(call, listed))
-    results = map_keeping_errors(call, listed)
+    results = map_keeping_errors(call, listed, limit)
     if errors := [one for one in results if isinstance(one, FleetError)]:
         # One cause usually strikes many calls, whose messages differ in little but the request's id.
         raise errors[0] if len({error.kind for error in errors}) == 1 else combined(errors)

@@ -15,18 +15,22 @@ from ..model.cluster import ANY_CLOUD
 
 
 def excusable_errors(
-    cloud: str, params: Mapping[str, Any], secret_variables: str, shared_variables: str | None
+    cloud: str, params: Mapping[str, Any], secret_variables: str, shared_variables: str | None, *, is_opt_in: bool
 ) -> Callable[[FleetError], bool] | None:
     """None where no error is. The two patterns are those of the cloud's `access` module."""
-    places = _clouds_in_infra(params)
+    places = clouds_in_infra(params)
     expected = {str(name).strip().lower() for name in params.get("expect_account") or {}}
-    if values.items(params.get("clouds")) or cloud in places | expected:
+    # A task file lists AWS among its alternatives whether or not the keys on this machine may rent there.
+    is_one_choice = is_opt_in and params.get("alternatives") and not params.get("infra") and places != {cloud}
+    if values.items(params.get("clouds")) or cloud in expected or (cloud in places and not is_one_choice):
         return None
     variables = [name for name, value in os.environ.items() if value]
     options = [name for name, value in params.items() if not values.is_blank(value)]
     options += [name.removeprefix("GPUFLEET_").lower() for name in variables if name.startswith("GPUFLEET_")]
     holders = [name for name in variables if re.fullmatch(secret_variables, name)]
     is_set_up_for_us = any(name.startswith(f"{cloud}_") and name != f"{cloud}_endpoint" for name in options)
+    if is_one_choice and not is_set_up_for_us:
+        return _is_lasting
     if is_set_up_for_us or not all(shared_variables and re.fullmatch(shared_variables, name) for name in holders):
         return None
     is_elsewhere = bool(places) and ANY_CLOUD not in places and params.get("state", "present") == "present"
@@ -43,7 +47,7 @@ def _is_dead(error: FleetError) -> bool:
     return isinstance(error, RefusedError) and error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 
-def _clouds_in_infra(params: Mapping[str, Any]) -> set[str]:
+def clouds_in_infra(params: Mapping[str, Any]) -> set[str]:
     variants = [one for one in params.get("alternatives") or () if isinstance(one, Mapping)] or [params]
     infras = [values.items(one.get("infra")) or values.items(params.get("infra")) or [ANY_CLOUD] for one in variants]
     return {word.partition("/")[0].strip().lower() for infra in infras for word in infra}

@@ -34,8 +34,8 @@ class Call:
     warnings: list[str] = field(default_factory=list)
     drivers: list[Driver] = field(default_factory=list)
 
-    def connect(self, *, tolerant: bool = False) -> list[Driver]:
-        self.drivers = registry.connect(self.params, self.clock, tolerant=tolerant)
+    def connect(self, cluster: str | None = None, *, tolerant: bool = False) -> list[Driver]:
+        self.drivers = registry.connect(self.params, self.clock, cluster, tolerant=tolerant)
         return self.drivers
 
     def warn(self, messages: Iterable[str]) -> None:
@@ -63,7 +63,10 @@ def converge_module(
         _finish(module, {**operations.failure(error), "still_billing": []})
         return
     run.launch_id = os.environ.get(marks.LAUNCH_ID_VARIABLE) or run.launch_id
-    connect = partial(registry.connect, params, clock, tolerant=run.request.state != "present")
+    # A module for one cloud is no way round a budget.
+    counted = params | ({"clouds": None} if cloud and not params["budget_clouds"] else {})
+    run.budget_drivers = partial(registry.connect_for_budget, counted, clock)
+    connect = partial(registry.connect, params, clock, run.request.name, tolerant=run.request.state != "present")
     result = capacity.converge_patiently(run, connect)
     for warning in run.warnings:
         module.warn(warning)

@@ -53,6 +53,9 @@ _LIFECYCLE: Spec = {
     "ssh_user": {"type": "str"},
     "labels": {"type": "dict"},
     "owner": {"type": "str"},
+    "default_owner": {"type": "str"},
+    "max_owner_hourly_cost": {"type": "raw"},
+    "budget_clouds": {"type": "list", "elements": "str"},
     "take_over": {"type": "bool", "default": False},
     "expect_account": {"type": "dict"},
     "wait_timeout": {"type": "raw"},
@@ -70,17 +73,24 @@ _AUTO_TEARDOWN: Spec = {
     "state": {"type": "str", "choices": ["stopped", "absent"], "default": "absent"},
     "reason": {"type": "dict", "required": True},
 }
+_LISTING: Spec = {
+    "name": {"type": "str"},
+    "owner": {"type": "str"},
+    "labels": {"type": "dict"},
+    "include_skypilot": {"type": "bool", "default": False},
+    "include_ports": {"type": "bool", "default": False},
+}
 _PREFLIGHT: Spec = {"name": {"type": "str", "required": False}, "login_key": {"type": "str", "no_log": False}}
 
 _BY_MODULE: dict[str, Spec] = {
     "internal.auto_teardown": _CLOUDS | _AUTO_TEARDOWN,
     "cluster": _LIFECYCLE | _HARDWARE | _CLOUDS | _INFRA,
-    "cluster_info": _CLOUDS | {"name": {"type": "str"}, "include_skypilot": {"type": "bool", "default": False}},
+    "cluster_info": _CLOUDS | _LISTING,
     "account_info": _CLOUDS | {"expect_account": {"type": "dict"}},
     "image": _CLOUDS | _IMAGE,
     "internal.reap_clouds": _CLOUDS
     | {"name": {"type": "str"}, "expect_account": {"type": "dict"}, "wait_timeout": {"type": "raw"}},
-    "offer_info": _HARDWARE | _CLOUDS | _INFRA | {"limit": {"type": "int", "default": 0}},
+    "offer_info": _HARDWARE | _CLOUDS | _INFRA | {"limit": {"type": "int", "default": 0}, "owner": {"type": "str"}},
     "internal.preflight": _LIFECYCLE | _HARDWARE | _CLOUDS | _INFRA | _PREFLIGHT,
     **{f"{cloud}_instances": _LIFECYCLE | _HARDWARE | _REGION for cloud in registry.CLOUDS},
 }

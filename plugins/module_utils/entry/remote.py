@@ -60,18 +60,26 @@ def call(
         function=function.__name__,
         arguments=arguments,
     )
+    output = run_script(login, f"{login['python']} -I -", program, timeout) or ""
+    with contextlib.suppress(ValueError, TypeError, IndexError):
+        return dict(json.loads(output.rpartition(_MARKER)[2].splitlines()[0]))
+    return None
+
+
+def run_script(login: Mapping[str, Any], script: str, text: str = "", timeout: float = ANSWER_SECONDS) -> str | None:
+    """Its output, or None if it failed. `text` is its input."""
     # Shaped like a visit of Ansible's, which the idle probe does not take for a person's.
-    remote = shlex.join(["/bin/sh", "-c", f"{login['python']} -I - && sleep 0"])
-    with contextlib.suppress(OSError, subprocess.SubprocessError, ValueError, TypeError, IndexError):
+    remote = shlex.join(["/bin/sh", "-c", f"{script} && sleep 0"])
+    with contextlib.suppress(OSError, subprocess.SubprocessError, TypeError):
         done = subprocess.run(
             [*login["command"], remote],
-            input=program.encode(),
+            input=text.encode(),
             cwd=login["folder"],
             capture_output=True,
             timeout=timeout,
             check=True,
         )
-        return dict(json.loads(done.stdout.rpartition(_MARKER.encode())[2].splitlines()[0]))
+        return done.stdout.decode(errors="replace")
     return None
 
 

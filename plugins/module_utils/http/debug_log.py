@@ -8,7 +8,7 @@ import os
 import platform
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ class Exchange:
     secrets: Iterable[str]
     started: float  # By time.monotonic.
     is_sensitive: bool = False  # The reply may be a bare token or key, under any name.
+    decode: Callable[[bytes], Any] | None = None  # Of a reply that is not JSON.
 
 
 class _Log:
@@ -73,7 +74,8 @@ def record(exchange: Exchange, outcome: Response | Exception, content: bytes | b
             entry["error"] = redactor.text(f"{type(outcome).__name__}: {outcome}")
         else:
             is_hidden = exchange.is_sensitive and outcome.ok
-            reply = HIDDEN if is_hidden else _shortened(redactor.body(bytes(content), may_be_a_secret=outcome.ok))
+            body = redactor.body(bytes(content), may_be_a_secret=outcome.ok, decode=exchange.decode)
+            reply = HIDDEN if is_hidden else _shortened(body)
             entry |= {"status": outcome.status_code, "reply_headers": redactor.headers(outcome.headers), "reply": reply}
         _log.append(entry)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -16,7 +16,7 @@ _SECRET_NAME = re.compile(
     r"(?i)token(?!_?type)|secret|pass(word|phrase|wd)|key$|assertion|signature|credential|certificate|cookie|jupyter"
     r"|user_?data|script$|email"
 )
-_HARMLESS_NAME = re.compile(r"(?i)(next_?)?page_?token|key")
+_HARMLESS_NAME = re.compile(r"(?i)(next_?)?page_?token|(next|client)token|(.*\.)?(key|httptokens)")
 _SAFE_HEADERS = re.compile(
     r"(?i)content-type|date|retry-after|etag|opc-(next-page|retry-token)|.*request-id|.*ratelimit.*"
 )
@@ -47,10 +47,12 @@ class Redactor:
     def form(self, encoded: str) -> Any:
         return self._value(dict(parse_qsl(encoded)))
 
-    def body(self, content: bytes, *, may_be_a_secret: bool = False) -> Any:
+    def body(
+        self, content: bytes, *, may_be_a_secret: bool = False, decode: Callable[[bytes], Any] | None = None
+    ) -> Any:
         """JSON by its fields. Other text is shown only where it cannot be a bare token or key."""
         try:
-            parsed = json.loads(content)
+            parsed = (decode or json.loads)(content)
         except (ValueError, RecursionError):
             parsed = content.decode(errors="replace")
         if may_be_a_secret and not isinstance(parsed, (dict, list)):

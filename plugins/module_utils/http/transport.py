@@ -7,7 +7,7 @@ import hashlib
 import json
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -112,13 +112,17 @@ class Api:
     cloud: str
     url: str
     sign: Callable[[requests.PreparedRequest], requests.PreparedRequest]
-    secrets: tuple[str, ...]
+    secrets: Collection[str]
     read_api_error: Callable[[int, Any], ApiError]
     renew: Callable[[], None] | None = None  # Called once after a status of `renew_after`, before another try.
     request_id_header: str | None = None  # Quoted in errors, for the vendor's support.
     renew_after: tuple[int, ...] = (HTTPStatus.UNAUTHORIZED,)
     ca_bundle: str | None = None  # The certificates to trust, in place of the usual ones.
     is_text: bool = False  # Replies reach `read` as text, not as parsed JSON.
+    decode: Callable[[bytes], Any] | None = None  # For replies that are not JSON: gives lists and dicts all the same.
+    timeouts: tuple[float, float] | None = None
+    # Holds a request to that URL back until the cloud's rate limit allows it.
+    pace: Callable[[str], contextlib.AbstractContextManager[None]] = lambda _: contextlib.nullcontext()
 
     @property
     def fingerprint(self) -> str:
@@ -131,6 +135,10 @@ def with_header(name: str, value: str) -> Callable[[requests.PreparedRequest], r
         return request
 
     return sign
+
+
+def _backoff(tries: int) -> float:
+    return min(MAX_BACKOFF, 0.5 * 2.0**tries) * random.uniform(0.5, 1)
 
 
 def _http_date(header: str) -> float | None:
@@ -187,10 +195,16 @@ class Transport:
         form: Fields | None = None,
         query: Fields | None = None,
         headers: Headers | None = None,
+        is_read: bool = False,
+        not_yet: Collection[str] = (),
     ) -> T:
-        """Any request that does no harm when it arrives twice. `read` gets the reply's headers too."""
+        """Any request that does no harm when it arrives twice. `read` gets the reply's headers too.
+
+        `is_read` marks a POST that changes nothing. A refusal with a code in `not_yet` is waited out: it comes from a
+        part of the cloud that has yet to learn of an earlier write.
+        """
         request = requests.Request(method, self._url + path, headers, data=form, params=query, json=body)
-        return self._persist(action, request, read, may_resend=True)
+        return self._persist(action, request, read, may_resend=True, is_read=is_read, not_yet=not_yet)
 
     def create(
         self,
@@ -211,11 +225,18 @@ class Transport:
         return self._persist(action, request, lambda reply, _: read(reply), may_resend=has_retry_token)
 
     def _persist(
-        self, action: str, request: requests.Request, read: Callable[[Any, Headers], T], *, may_resend: bool
+        self,
+        action: str,
+        request: requests.Request,
+        read: Callable[[Any, Headers], T],
+        *,
+        may_resend: bool,
+        is_read: bool = False,
+        not_yet: Collection[str] = (),
     ) -> T:
         tries, faults, patience_ends = 0, 0, self._clock.now() + THROTTLE_PATIENCE
-        may_have_landed, renew = False, self._api.renew
-        writes = (request.method != "GET" and _writes.get()) or Writes()
+        may_have_landed, renew, is_write = False, self._api.renew, request.method != "GET" and not is_read
+        writes = (is_write and _writes.get()) or Writes()
         while True:
             try:
                 return self._try_once(action, request, read)
@@ -225,12 +246,14 @@ class Transport:
                     renew = None
                     continue
                 api_error.follows_lost_try = may_have_landed
-                raise
+                if api_error.code not in not_yet or self._clock.now() > patience_ends:
+                    raise
+                wait, tries = _backoff(tries), tries + 1
             except _RetryableError as fault:
-                wait = fault.wait + min(MAX_BACKOFF, 0.5 * 2**tries) * random.uniform(0.5, 1)
+                wait = fault.wait + _backoff(tries)
                 tries += 1
                 faults += not fault.throttled
-                may_have_landed |= fault.may_have_landed and request.method != "GET"
+                may_have_landed |= fault.may_have_landed and is_write
                 writes.may_have_landed |= may_have_landed
                 is_hopeless = faults >= MAX_TRIES or self._clock.now() + wait > patience_ends
                 if is_hopeless or (may_have_landed and not may_resend):
@@ -242,8 +265,9 @@ class Transport:
                 writes.before_resend()
 
     def _try_once(self, action: str, request: requests.Request, read: Callable[[Any, Headers], T]) -> T:
-        asked_at = self._clock.now()
-        response, content = self._send(request)
+        with self._api.pace(request.url):
+            asked_at = self._clock.now()
+            response, content = self._send(request)
         if date := _http_date(response.headers.get("Date", "")):
             self._clock.compare(self._api.cloud, date, asked_at)
         if len(content) > MAX_REPLY_MIB << 20:
@@ -254,9 +278,12 @@ class Transport:
         try:
             if self._api.is_text:
                 return read(content.decode(), response.headers)
-            return read(json.loads(content) if content else None, response.headers)
+            return read(self._decode(content) if content else None, response.headers)
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise _RetryableError("the reply was not what the API promises", may_have_landed=True) from None
+
+    def _decode(self, content: bytearray) -> Any:
+        return self._api.decode(bytes(content)) if self._api.decode else json.loads(content)
 
     def _send(self, request: requests.Request) -> tuple[requests.Response, bytearray]:
         try:
@@ -265,12 +292,17 @@ class Transport:
             # The fetch of a token got no answer. The request itself was never sent.
             raise _RetryableError(error.problem, may_have_landed=False, wait=THROTTLE_PATIENCE) from None
         environment = self._session.merge_environment_settings(prepared.url, {}, True, self._api.ca_bundle, None)
-        exchange = debug_log.Exchange(self._api.cloud, prepared, self._api.secrets, time.monotonic(), self._api.is_text)
+        api = self._api
+        exchange = debug_log.Exchange(
+            api.cloud, prepared, tuple(api.secrets), time.monotonic(), api.is_text, api.decode
+        )
         try:
             # A redirect could take the credentials to another host.
             with (
                 self._throttle.turn(),
-                self._session.send(prepared, timeout=TIMEOUTS, allow_redirects=False, **environment) as response,
+                self._session.send(
+                    prepared, timeout=api.timeouts or TIMEOUTS, allow_redirects=False, **environment
+                ) as response,
             ):
                 content = bytearray()
                 for chunk in response.iter_content(1 << 20):
@@ -290,7 +322,7 @@ class Transport:
     def _api_error(self, action: str, response: requests.Response, content: bytearray) -> Exception:
         status = response.status_code
         try:
-            api_error = self._api.read_api_error(status, json.loads(content))
+            api_error = self._api.read_api_error(status, self._decode(content))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             api_error = ApiError(usual_kind(status), "the reply gives no reason")
         request_id = response.headers.get(self._api.request_id_header or "")

@@ -96,8 +96,10 @@ class Unit:
     hosts: tuple[Host, ...] = (Host(),)
     hardware: Hardware | None = None
     hourly_cost: float | None = None  # Of the whole unit, in its present state.
+    bills_for_disks_alone: bool = False  # Says why `hourly_cost` is None: list prices leave disks out.
     reason: str | None = None
     owner: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)  # The user's, without our marks.
     image: str | None = None
     open_ports: tuple[values.PortRange, ...] = ()
     network_tier: str | None = None  # Where the cloud has more than one.

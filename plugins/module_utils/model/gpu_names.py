@@ -12,9 +12,11 @@ FORMS = {"SXM": "SXM", "HGX": "SXM", "PCIE": "PCIE", "NVLINK": "NVLINK", "NVL": 
 # Models that come with one size of memory, in GB, for clouds that leave it out.
 USUAL_MEMORY_GB = {
     "A10": 24,
+    "A10G": 24,
     "A30": 24,
     "A40": 48,
     "B200": 180,
+    "GH200": 96,
     "H100": 80,
     "H200": 141,
     "L4": 24,
@@ -30,13 +32,16 @@ USUAL_MEMORY_GB = {
     "RTX-A6000": 48,
     "RTX-PRO-6000": 96,
     "T4": 16,
+    "T4G": 16,
 }
 
+MODELS = (*USUAL_MEMORY_GB, "A100", "B300", "GB200", "GB300", "MI325X", "MI355X", "RTX-3090", "RTX-5090", "V100")
+
 # The models that are not NVIDIA's.
-OTHER_MAKERS = {"amd": r"MI[0-9]|RADEON", "intel": r"GAUDI|INTEL", "google": r"TPU"}
+OTHER_MAKERS = {"amd": r"MI[0-9]|RADEON", "intel": r"GAUDI|INTEL", "google": r"TPU", "aws": r"TRAINIUM"}
 
 # Other names of a model, without hyphens or a leading RTX.
-MODEL_ALIASES = {"6000PRO": "RTX-PRO-6000", "A6000ADA": "RTX-6000-ADA"}
+MODEL_ALIASES = {"6000PRO": "RTX-PRO-6000", "PROSERVER6000": "RTX-PRO-6000", "A6000ADA": "RTX-6000-ADA"}
 
 # Names whose words do not say all that they mean. An OCI shape stands here without VM. or BM. and its count.
 SPELLINGS = {

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..base.errors import printable
+
 FORMAT = 1
 EPOCH = 1_767_225_600  # 2026-01-01T00:00:00Z
 LAUNCH_ID = re.compile(r"[0-9a-z]{8}")
@@ -78,6 +80,16 @@ def from_labels(labels: Mapping[str, Any] | None) -> Mark | None:
 def read_size(text: object) -> int | None:
     """A size that somebody has spoiled is no size."""
     return int(text) if isinstance(text, str) and re.fullmatch("[1-9][0-9]{0,2}|1000", text) else None
+
+
+def user_labels(labels: Mapping[str, Any], *of_the_cloud: str) -> dict[str, str]:
+    """Without our marks, and without those whose keys start as the cloud's own do."""
+    return {key: str(one) for key, one in labels.items() if not key.startswith((LABEL_PREFIX, *of_the_cloud))}
+
+
+def is_owner(stored: str | None, owner: str) -> bool:
+    """Letter case aside, and as a cloud with few characters has had to spell it."""
+    return (stored or "").casefold() in (printable(owner).casefold(), owner_as_label(owner))
 
 
 def owner_as_label(owner: str) -> str:

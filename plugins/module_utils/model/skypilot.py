@@ -15,7 +15,7 @@ _CLUSTER = r"[a-z][a-z0-9-]{0,62}"
 
 
 def mark_from_labels(labels: Mapping[str, Any] | None, created_at: float | None = None) -> Mark | None:
-    """For GCP and OCI. Ray's own launcher writes the `ray-` labels too, so one of SkyPilot's must be there."""
+    """For GCP, OCI and AWS. Ray's own launcher writes the `ray-` labels too, so one of SkyPilot's must be there."""
     found = labels or {}
     cluster = found.get("skypilot-cluster-name") or found.get("ray-cluster-name")
     if not ("skypilot-cluster-name" in found or "skypilot-head-node" in found):
@@ -26,7 +26,7 @@ def mark_from_labels(labels: Mapping[str, Any] | None, created_at: float | None 
 
 
 def mark_from_name(name: object, created_at: float | None = None) -> Mark | None:
-    """For Cudo and FluidStack, where anybody's `db-head` looks the same."""
+    """For Cudo, FluidStack and Lambda, where anybody's `db-head` looks the same."""
     match = re.fullmatch(rf"({_CLUSTER})-(head|worker)", name) if isinstance(name, str) else None
     return _mark(match[1], match[2] == "head", created_at) if match else None
 

@@ -13,6 +13,7 @@ from ..base import values
 from ..base.errors import FleetError, invalid, printable
 
 MAX_VOLUMES = 32
+BIND = "bind"  # As the type of a file system: its source is a folder on which the cloud has mounted it already.
 DISK_TIERS = ("low", "medium", "high", "ultra", "best")
 _NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 # No spaces or quotes: the path goes into fstab.
@@ -92,6 +93,23 @@ def mount_path(option: str, value: object) -> str:
     if path.split("/")[1] in _SYSTEM_FOLDERS or path in _FOLDERS_IN_USE:
         raise invalid(f"{option}: a disk on {path} would hide files that the node needs", "Mount it on /data, say.")
     return path
+
+
+def mismatch(wanted: Sequence[Volume], mounts: Sequence[Mount]) -> str | None:
+    """How a node's volumes differ from those asked for."""
+    mounted = {mount.volume.name: mount.volume for mount in mounts}
+    for volume in wanted:
+        actual = mounted.get(volume.name)
+        if actual is None:
+            return f"it has no volume {volume.name}"
+        if (volume.size or 0) > (actual.size or 0):
+            return f"its volume {volume.name} has {actual.size} GiB, not {volume.size}"
+        for field in ("path", "mode", "type", "tier", "auto_delete"):
+            if getattr(volume, field) != getattr(actual, field):
+                return f"its volume {volume.name} has {field} {getattr(actual, field)}, not {getattr(volume, field)}"
+    if wanted and (others := mounted.keys() - {volume.name for volume in wanted}):
+        return f"it also has the volume {min(others)}"
+    return None
 
 
 def encode(mounts: Sequence[Mount]) -> str:

@@ -14,7 +14,7 @@ from ..driver import Capabilities, Driver, Unreachable
 from . import sightings
 from .all_clouds import check_account
 
-_RECONCILER_SETTINGS = ("batch_size", "concurrency", "why_not")
+_RECONCILER_SETTINGS = ("batch_size", "concurrency", "seconds_between_creates", "lists_late", "why_not")
 
 
 def describe_accounts(drivers: Sequence[Driver], expected: Mapping[str, str]) -> list[Json]:

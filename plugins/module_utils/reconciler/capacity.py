@@ -65,4 +65,4 @@ def converge_patiently(run: Run, connect: Callable[[], Sequence[Driver]]) -> Jso
         if backoff.rounds == 1:
             run.progress(result["msg"])
         clock.sleep(pause)
-        run = Run(request, clock, False, run.show_progress, warnings=run.warnings)
+        run = Run(request, clock, False, run.show_progress, budget_drivers=run.budget_drivers, warnings=run.warnings)

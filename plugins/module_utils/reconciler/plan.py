@@ -110,8 +110,8 @@ def plan_removal(request: Request, units: list[Unit]) -> list[Unit]:
 def refuse_other_owner(request: Request, units: list[Unit]) -> None:
     if not request.owner or request.take_over:
         return
-    spellings = (printable(request.owner).casefold(), marks.owner_as_label(request.owner))
-    if other := next((one.owner for one in live(units) if one.owner and one.owner.casefold() not in spellings), None):
+    owners = (unit.owner for unit in live(units) if unit.owner)
+    if other := next((one for one in owners if not marks.is_owner(one, request.owner)), None):
         problem = f"its owner is {other}, not {printable(request.owner)}"
         raise _error(units, Kind.CONFLICT, problem, "Choose another name, or set take_over to act on it all the same.")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..base.clock import Clock
@@ -27,7 +27,13 @@ def of_accounts(drivers: Sequence[Driver]) -> Json:
     return {"can_launch": None, "offer": None, "findings": _shown(found)}
 
 
-def of_launch(drivers: Sequence[Driver], request: Request, clock: Clock, login_key: str | None = None) -> Json:
+def of_launch(
+    drivers: Sequence[Driver],
+    request: Request,
+    clock: Clock,
+    login_key: str | None = None,
+    budget_drivers: Callable[[], Sequence[Driver]] | None = None,
+) -> Json:
     request, of_keys = _check_keys(request, login_key)
     named = [place for variant in request.variants for place in variant.places]
     asked = [one for one in drivers if not named or any(place.is_on(one.name) for place in named)]
@@ -41,7 +47,7 @@ def of_launch(drivers: Sequence[Driver], request: Request, clock: Clock, login_k
         if blocker := next((finding for finding in found if finding.blocks), None):
             raise blocker.error
 
-    run = Run(request, clock, check_mode=True, vet=vet)
+    run = Run(request, clock, check_mode=True, vet=vet, budget_drivers=budget_drivers or (lambda: drivers))
     failure = operations.reach_state(run, drivers)
     # Where the failover came to its end, its own error only repeats the parts.
     causes = ([*run.refusals, *run.ruled_out] or [failure]) if failure else run.refusals

@@ -12,7 +12,7 @@ from ..model import marks
 from ..model.cluster import ANY_CLOUD, Offer, Resource, State, Unit, cluster_expiry, hourly_cost, live
 from ..spec import ssh_keys
 from ..spec.request import Request
-from . import changes, resources, size
+from . import budget, changes, launch_notes, resources, size
 from .all_clouds import read_all_clouds
 from .launch import failover, races
 from .launch.attempt import Attempt, Replan, expired
@@ -74,6 +74,8 @@ def _plan_and_apply(run: Run, drivers: Sequence[Driver], known: list[Unit]) -> N
             run.clock.sleep(5)
     if home and plan:
         known[:] = live(run.last_seen[home.name])
+        if not (run.check_mode or launch_notes.read(home.name, run.request.name)):
+            launch_notes.write(home, run.request.name, run.clock.now())
         _complete(run.waiter(home), plan)
     elif known:
         raise _gone(run, known)
@@ -150,14 +152,21 @@ def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
     request = replace(_with_keys(run.request), keep_ports=False)
     choice = offer_selection.choose(drivers, request)
     run.near_misses, run.ruled_out = choice.near_misses, choice.ruled_out
+    choice = budget.within_budget(run, choice)
     _await_queued_orders(run, drivers)
     latest: dict[Driver, Attempt] = {}
+    noted_before = [driver.name for driver in drivers if launch_notes.read(driver.name, request.name)]
     try:
         chosen = _fail_over(run, drivers, choice, latest)
     finally:
         for attempt in latest.values():
             if attempt.has_left_reusables:
                 attempt.remove_reusables()
+        for driver, attempt in latest.items():
+            if attempt.has_left_nothing and driver.name not in noted_before:
+                launch_notes.drop(driver, request.name)
+    if chosen.driver.options_to_note is not None:
+        run.warn(launch_notes.advice(chosen.driver, request.name))
     if chosen.offer.hourly_cost is None and any(one.offer.place != chosen.offer.place for one in choice.candidates):
         run.warn(f"{chosen.offer.place} was chosen without a price. To choose the place yourself, set infra.")
     return chosen.driver
@@ -225,6 +234,7 @@ def _complete(waiter: Waiter, plan: Plan) -> None:
     if plan.create:
         _await_queued_orders(run, [driver])
     order = _order_more(waiter, plan, units) if plan.create else None
+    budget.check_growth(run, driver, plan, order)
     for warning in plan.warnings:
         run.warn(warning)
     # A size goes down before the nodes do, and up after them, so a run that dies never makes the next rent more.

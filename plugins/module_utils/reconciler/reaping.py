@@ -15,7 +15,7 @@ from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Resource, Unit, cluster_expiry, hourly_cost, live
 from ..spec.request import Request
-from . import resources, sightings, view
+from . import launch_notes, resources, sightings, view
 from .all_clouds import check_account
 from .deletion.guard import KeepError
 from .deletion.reasons import Abandoned
@@ -78,7 +78,9 @@ class Reaper:
         map_keeping_errors(lambda units: self._remove(driver, units), expired, CLUSTERS_AT_ONCE)
 
         orphans: dict[str, list[Resource]] = defaultdict(list)
-        for resource in (*driver.groups(self.name), *driver.resources(self.name)):
+        found = (*driver.groups(self.name), *driver.resources(self.name))
+        launch_notes.settle(driver, self.name, {*clusters, *(one.mark.cluster for one in found)}, self.clock.now())
+        for resource in found:
             if resource.mark.cluster not in clusters and not resource.outlives_cluster:
                 orphans[resource.mark.cluster].append(resource)
         for name, left in orphans.items():

@@ -12,6 +12,7 @@ from ..driver import Operation, Order, Step
 from ..model import marks
 from ..model.cluster import Resource, live
 from ..spec.request import Request
+from . import launch_notes
 from .run import Waiter
 
 
@@ -19,6 +20,8 @@ def prepare(waiter: Waiter, order: Order) -> Order:
     """Take the steps that come before nodes. Returns the order as `create` needs it."""
     order = replace(order, attempt=next(waiter.run.order_numbers))
     preparation = waiter.driver.prepare(order, live(waiter.run.last_seen[waiter.driver.name]))
+    if not waiter.run.check_mode:
+        launch_notes.write(waiter.driver, order.request.name, waiter.run.clock.now())
     for step in preparation.steps:
         take(waiter, step)
     return replace(order, prepared=preparation.notes)
@@ -27,8 +30,11 @@ def prepare(waiter: Waiter, order: Order) -> Order:
 def reconcile(waiter: Waiter, request: Request) -> None:
     """Keep a cluster's rules and labels equal to what is asked."""
     units = live(waiter.run.last_seen[waiter.driver.name])
-    for step in waiter.driver.reconcile(request, units) if units else ():
+    steps = waiter.driver.reconcile(request, units) if units else []
+    for step in steps:
         take(waiter, step)
+    if any(step.changes_nodes for step in steps) and not waiter.run.check_mode:
+        waiter.read(lambda: waiter.run.observe(waiter.driver), "list the nodes")
 
 
 def take(waiter: Waiter, step: Step) -> None:

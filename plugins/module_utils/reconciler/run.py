@@ -18,8 +18,13 @@ from .deletion.guard import Guard, Reason
 
 T = TypeVar("T")
 
-SHORTEST_POLL, LONGEST_POLL = 0.5, 10
+SHORTEST_POLL, LONGEST_POLL = 0.6, 10
+EAGER_SECONDS = 2  # Before the polls begin to slow down.
 PROGRESS_REMINDER_SECONDS = 30
+
+
+def _not_connected() -> Sequence[Driver]:
+    raise AssertionError("this run was given no clouds for a budget")
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Run:
     reason: Reason | None = None  # Of a teardown that no person asked for.
 
     vet: Callable[[Driver, Order], None] = lambda *_: None  # May refuse an order that is about to be placed.
+    budget_drivers: Callable[[], Sequence[Driver]] = _not_connected  # The clouds over which a budget counts.
     launch_id: str = field(init=False)
     # The writes made, or in check mode planned, as sentences.
     actions: list[str] = field(default_factory=list)
@@ -100,13 +106,17 @@ class Waiter:
         self._last_fault: FleetError | None = None
         self._last_status = ("", self._started)
 
+    def allow(self, seconds: float) -> None:
+        """For work that is known to take that long, and is no waiting."""
+        self._seconds += seconds
+
     def polls(self) -> Iterator[None]:
         """Yields at once, then ever more slowly until the deadline."""
         clock = self.run.clock
         began = clock.now()
         yield
         while (left := self._started + self._seconds - clock.now()) > 0:
-            clock.sleep(min(left, LONGEST_POLL, max(SHORTEST_POLL, (clock.now() - began) / 5)))
+            clock.sleep(min(left, LONGEST_POLL, max(SHORTEST_POLL, (clock.now() - began - EAGER_SECONDS) / 4)))
             self.guard.expire()
             yield
 

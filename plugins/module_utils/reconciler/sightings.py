@@ -11,8 +11,9 @@ from pathlib import Path
 
 from ..base.errors import FleetError
 from ..base.files import state_folder
-from ..driver import Driver
+from ..driver import Driver, Unreachable
 from ..model.cluster import Unit
+from . import launch_notes
 
 
 def _folder(cloud: str) -> Path:
@@ -27,9 +28,11 @@ def look(driver: Driver, cluster: str | None) -> list[Unit]:
     """The units of one cluster or of all."""
     try:
         units = driver.units(cluster)
-    except FleetError:
+    except FleetError as error:
         if _seen(driver.name, cluster):
             driver.is_excusable = None
+        if driver.is_only_remembered and not isinstance(driver, Unreachable):
+            raise launch_notes.explained(driver, error) from None
         raise
     there = {unit.mark.cluster for unit in units}
     if there:

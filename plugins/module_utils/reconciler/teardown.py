@@ -8,10 +8,10 @@ from ..base.errors import FleetError, combined
 from ..driver import Driver
 from ..model import marks
 from ..model.cluster import Resource, Unit, cluster_expiry, live
-from . import changes, resources, size, takedowns, view
+from . import changes, launch_notes, resources, size, takedowns, view
 from .all_clouds import accounts_searched, read_all_clouds
 from .deletion.guard import KeepError
-from .deletion.reasons import Abandoned, Expired
+from .deletion.reasons import Abandoned, Expired, NoLateNodes
 from .plan import plan_removal, refuse_other_owner
 from .run import Run, Waiter
 
@@ -114,10 +114,28 @@ class _Teardown:
         found = self._driver.resources(self._request.name)
         volumes = [one for one in found if one.is_volume and one.outlives_cluster]
         self._run.volumes_left += volumes
-        waiter = self._run.waiter(self._driver, Abandoned()) if self._reason else self._waiter
-        resources.delete(waiter, list(filter(self._is_chosen, found)))
+        chosen = list(filter(self._is_chosen, found))
+        self._delete_unused(chosen)
         if self._request.delete_volumes:
             unwanted = [one for one in volumes if self._is_of_the_launch(one) and one.mark.format <= marks.FORMAT]
             resources.delete(Waiter(self._run, self._driver, VOLUME_PATIENCE_SECONDS), unwanted)
             for volume in unwanted:
                 self._run.volumes_left.remove(volume)
+            chosen += unwanted
+        if not self._run.check_mode:
+            there = [self._request.name] * (len(chosen) < len(found))
+            if (self._chosen or chosen) and not (there or self._listed):
+                launch_notes.drop(self._driver, self._request.name)
+            launch_notes.settle(self._driver, self._request.name, there, self._run.clock.now())
+
+    def _delete_unused(self, chosen: list[Resource]) -> None:
+        if self._reason:
+            resources.delete(self._run.waiter(self._driver, Abandoned()), chosen)
+        elif self._driver.capabilities.lists_late and not self._chosen:
+            try:
+                resources.delete(self._run.waiter(self._driver, NoLateNodes(self._run.launch_id)), chosen)
+            except KeepError:
+                self._delete_nodes()
+                resources.delete(self._waiter, [] if self._listed else chosen)
+        else:
+            resources.delete(self._waiter, chosen)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..base import awx_job
 from ..base.clock import iso_time
 from ..base.errors import FleetError, printable
 from ..base.values import Json
@@ -35,6 +36,8 @@ def cluster(
         "expires_at": iso_time(expires_at) if expires_at else None,
         "expiry_enforced_by": enforcer if expires_at else None,
         "owner": next((unit.owner for unit in units if unit.owner), None),
+        "stores_owner": driver.capabilities.labels if driver else None,
+        "labels": {key: one for unit in reversed(units) for key, one in unit.labels.items()},
         "launched_at": iso_time(launched_at) if launched_at > marks.EPOCH else None,
         "stopped_billing": driver.capabilities.stopped_billing.value if driver and has_stopped_nodes else None,
         "managed_by": "gpufleet",
@@ -160,6 +163,12 @@ def leftover(resource: Resource) -> Json:
 
 
 def down_command(name: str, launch_id: str | None = None) -> str:
+    if awx_job.is_running() and not launch_id:
+        return f"launch the template {awx_job.template('down')} for {name}"
+    return _shell_command(name, launch_id)
+
+
+def _shell_command(name: str, launch_id: str | None = None) -> str:
     only = f" -e cluster_only_launch={launch_id}" if launch_id else ""
     return f"ansible-playbook gpufleet.cloud.down -e cluster_name={name}{only}"
 
@@ -171,7 +180,7 @@ def still_rented(name: str, cost: float | None, reason: str | None, launch_id: s
 
 def volumes_left(name: str, volumes: Sequence[Mapping[str, Any]]) -> str:
     listed = ", ".join(f"{printable(one['cloud_id'].rpartition('/')[2])} on {one['cloud']}" for one in volumes)
-    command = f"{down_command(name)} -e cluster_delete_volumes=true"
+    command = f"{_shell_command(name)} -e cluster_delete_volumes=true"
     return f"The data disks of {name} stay, and still bill: {listed}. To delete them with their data: {command}"
 
 

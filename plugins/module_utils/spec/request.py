@@ -66,6 +66,8 @@ class Request:
     ssh_user: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     owner: str | None = None
+    default_owner: str | None = None
+    max_owner_hourly_cost: float | None = None
     take_over: bool = False
     expect_account: Mapping[str, str] = field(default_factory=dict)
     wait_timeout: int | None = None
@@ -158,6 +160,8 @@ def parse_spec(params: Mapping[str, Any], now: float) -> Request:
         "expires_at": lambda value: marks.storable_expiry(values.future_moment("expires_at", value, now)),
         "ssh_public_keys": ssh_keys.load,
         "owner": values.text,
+        "default_owner": values.text,
+        "max_owner_hourly_cost": partial(values.dollars, "max_owner_hourly_cost"),
         "allow_larger": bool,
         "keep_ports": bool,
         "preferred_disk_size": lambda value: math.ceil(values.size("preferred_disk_size", value).value),
@@ -200,7 +204,7 @@ def _variable_parsers() -> dict[str, Callable[[Any], Any]]:
         "volumes": volumes.parse,
         "ports": values.ports,
         "max_hourly_cost": partial(values.dollars, "max_hourly_cost"),
-        "labels": _labels,
+        "labels": parse_labels,
         "infra": lambda value: tuple(map(_place, values.items(value))),
     }
 
@@ -232,7 +236,7 @@ def _launch_id(value: object) -> str | None:
     return str(value).strip()
 
 
-def _labels(value: object) -> dict[str, str]:
+def parse_labels(value: object) -> dict[str, str]:
     if not isinstance(value, Mapping):
         raise invalid("labels: they must be a mapping", "Write them like {team: vision}.")
     labels = {

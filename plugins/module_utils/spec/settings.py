@@ -36,6 +36,10 @@ def setting(params: Mapping[str, Any], option: str, *vendor_variables: str) -> s
     return found.value if found else None
 
 
+def listed(params: Mapping[str, Any], option: str) -> list[str]:
+    return values.items(params.get(option)) or values.items(os.environ.get(f"GPUFLEET_{option.upper()}"))
+
+
 def all_given(params: Mapping[str, Any], option: str, *vendor_variables: str) -> list[str | None]:
     """The values that are outranked too."""
     variables = (f"GPUFLEET_{option.upper()}", *vendor_variables)

@@ -5,30 +5,38 @@ from __future__ import annotations
 import base64
 import binascii
 import hashlib
+import json
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..base.errors import FleetError, invalid, printable
 from ..base.text_files import read_text
 
 USUAL_FILES = ("~/.ssh/id_ed25519.pub", "~/.ssh/id_ecdsa.pub", "~/.ssh/id_rsa.pub")
-_KEY_LINE = re.compile(r"((?:ssh|ecdsa|sk)-[a-z0-9@.-]+)\s+([A-Za-z0-9+/]+=*)(?:\s.*)?")
+_KEY_LINE = re.compile(r"((?:ssh|ecdsa|sk)-[a-z0-9@.-]+)\s+([A-Za-z0-9+/]+=*)(\s.*)?")
 # The last two are the first bytes of OpenSSH's and of DER private keys, for a key pasted without its header.
 _PRIVATE = re.compile(r"PRIVATE KEY|PuTTY-User-Key-File|b3BlbnNzaC1rZXktdjE|^\s*MI[GHI][A-Za-z0-9+/]{40}")
 
 
 @dataclass(frozen=True)
 class PublicKey:
-    """Type and body. The comment is dropped: it does not identify a key, and often names a person."""
+    """As text it lacks its comment, which does not identify a key, and often names a person."""
 
     kind: str
     body: str
+    comment: str = field(default="", compare=False, repr=False)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.body}"
+
+    @property
+    def fingerprint(self) -> str:
+        """As ssh-keygen -l shows it."""
+        return f"SHA256:{base64.b64encode(hashlib.sha256(base64.b64decode(self.body)).digest()).decode().rstrip('=')}"
 
     @property
     def saved_name(self) -> str:
@@ -49,7 +57,8 @@ def parse_line(line: object) -> PublicKey | None:
         fields = _wire_fields(base64.b64decode(match[2], validate=True))
     except binascii.Error:
         return None
-    return PublicKey(match[1], match[2]) if len(fields) > 1 and fields[0] == match[1].encode() else None
+    is_whole = len(fields) > 1 and fields[0] == match[1].encode()
+    return PublicKey(match[1], match[2], printable(match[3] or "")) if is_whole else None
 
 
 def _wire_fields(blob: bytes) -> list[bytes]:
@@ -64,6 +73,11 @@ def _wire_fields(blob: bytes) -> list[bytes]:
     return fields
 
 
+def is_key_text(entry: str) -> bool:
+    """As against a path."""
+    return "\n" in entry or bool(re.match(r"(ssh|ecdsa|sk)-\S+\s", entry))
+
+
 def load(value: object) -> tuple[PublicKey, ...]:
     """The keys that the user gave, as text or as paths."""
     if holds_private_key(value):
@@ -71,9 +85,13 @@ def load(value: object) -> tuple[PublicKey, ...]:
     entries = [str(entry).strip("\ufeff \t\r\n") for entry in (value if isinstance(value, (list, tuple)) else [value])]
     keys: list[PublicKey] = []
     for entry in filter(None, entries):
-        is_text = "\n" in entry or re.match(r"(ssh|ecdsa|sk)-\S+\s", entry)
-        keys += _parse_text(entry, "the value") if is_text else _read_file(entry)
+        keys += _parse_text(entry, "the value") if is_key_text(entry) else _read_file(entry)
     return tuple(dict.fromkeys(keys))
+
+
+def cloud_config(keys: Iterable[PublicKey]) -> str:
+    """User data with which cloud-init gives the keys to the image's usual user."""
+    return f"#cloud-config\n{json.dumps({'ssh_authorized_keys': list(map(str, keys))})}\n"
 
 
 def find_default() -> PublicKey:

@@ -33,9 +33,11 @@ EXAMPLES = r"""
     count: 2
 """
 
+from functools import partial
 from typing import Any
 
 from ...module_utils.base import values
+from ...module_utils.entry import registry
 from ...module_utils.entry.module import Call, run_module
 from ...module_utils.reconciler import preflight
 from ...module_utils.spec.request import parse_lifecycle
@@ -44,11 +46,12 @@ DESCRIBE_A_LAUNCH = ("count", "accelerators", "cpus", "memory", "instance_type",
 
 
 def check(call: Call) -> dict[str, Any]:
-    params, drivers = call.params, call.connect(tolerant=True)
+    params, drivers = call.params, call.connect(call.cluster_name("name") or "", tolerant=True)
     if all(values.is_blank(params[option]) for option in ("name", *DESCRIBE_A_LAUNCH)):
         return {"changed": False, **preflight.of_accounts(drivers)}
     request = parse_lifecycle({**params, "name": values.text(params["name"]) or "preflight"}, call.clock.now())
-    result = preflight.of_launch(drivers, request, call.clock, params["login_key"])
+    for_budget = partial(registry.connect_for_budget, params, call.clock)
+    result = preflight.of_launch(drivers, request, call.clock, params["login_key"], for_budget)
     return {"changed": False, **result}
 
 

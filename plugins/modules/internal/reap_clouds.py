@@ -50,7 +50,7 @@ from ...module_utils.spec.request import parse_guards
 
 def reap(call: Call) -> dict[str, Any]:
     reaper = Reaper(call.clock, call.check_mode, progress.write, call.cluster_name("name"), parse_guards(call.params))
-    result = reaper.reap(call.connect(tolerant=True))
+    result = reaper.reap(call.connect(reaper.name, tolerant=True))
     call.warn(reaper.warnings)
     return result
 

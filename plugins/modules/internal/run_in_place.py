@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: run_in_place
 short_description: Internal, starts a cloud module from where it is installed
 description:
-  - Ansible packs a module with all the code that it might import, and the drivers of five clouds take it seconds.
+  - Ansible packs a module with all the code that it might import, and the drivers of all clouds take it seconds.
     On the controller that code is at hand, so the cloud modules are started through this one instead.
 author: The gpufleet.cloud maintainers (@gpufleet)
 """

@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.gpufleet.cloud.plugins.module_utils.clouds.aws import wire
 from ansible_collections.gpufleet.cloud.plugins.module_utils.driver import Driver
 from ansible_collections.gpufleet.cloud.plugins.module_utils.http import transport
 from ansible_collections.gpufleet.cloud.plugins.module_utils.reconciler import changes
@@ -19,6 +20,8 @@ REQUESTS = {
     "atlas": (102, 19, 12),
     "fluidstack": (75, 12, 8),
     "hyperbolic": (21, 4, 6),
+    "aws": (80, 17, 22),
+    "lambda": (41, 14, 11),
 }
 
 
@@ -38,6 +41,7 @@ def resend_creates_blindly(patch, _):
 
     def without_retry_token(self, *args, **options):
         (options.get("headers") or {}).pop("opc-retry-token", None)
+        (options.get("form") or {}).pop("ClientToken", None)
         return call(self, *args, **options)
 
     def create(self, action, path, body, read, **_):
@@ -49,7 +53,10 @@ def resend_creates_blindly(patch, _):
 
 
 def take_a_garbled_list_for_an_empty_one(patch, cloud):
-    empty = {"gcp": {"kind": "compute#instanceAggregatedList"}, "cudo": {"VMs": []}}.get(cloud, [])
+    parse, no_instances = wire.parse, {"DescribeInstancesResponse": {"reservationSet": ""}}
+    patch.setattr(wire, "parse", lambda text: no_instances if b"<html>" in text else parse(text))
+    lists = {"gcp": {"kind": "compute#instanceAggregatedList"}, "cudo": {"VMs": []}, "lambda": {"data": []}}
+    empty = lists.get(cloud, [])
     patch.setattr(
         transport, "json", SimpleNamespace(loads=lambda text: empty if b"<html>" in text else json.loads(text))
     )

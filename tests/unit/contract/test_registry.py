@@ -6,8 +6,8 @@ import runpy
 import pytest
 import yaml
 from ansible_collections.gpufleet.cloud.plugins.doc_fragments import common
-from ansible_collections.gpufleet.cloud.plugins.module_utils.entry.registry import CLOUDS
-from gpufleet_sandbox.clouds import DEFAULT_NAMES, NAMES
+from ansible_collections.gpufleet.cloud.plugins.module_utils.entry.registry import CLOUDS, OPT_IN
+from gpufleet_sandbox.clouds import ALL_CLOUDS, DEFAULT_NAMES, NAMES
 from gpufleet_sandbox.environment import CREDENTIAL_PREFIXES
 from profiles import PROFILES
 from shell import ROOT
@@ -31,7 +31,9 @@ def documented_choices():
 
 
 LISTS = {
-    "drivers": lambda: {path.parent.name for path in ROOT.glob("plugins/module_utils/clouds/*/access.py")},
+    "drivers": lambda: {
+        path.parent.name.removesuffix("_cloud") for path in ROOT.glob("plugins/module_utils/clouds/*/access.py")
+    },
     "modules": lambda: with_instances(stems("plugins/modules/*.py")),
     "doc fragments": lambda: stems("plugins/doc_fragments/*.py") - {"common", "connection"},
     "the option clouds": documented_choices,
@@ -40,13 +42,17 @@ LISTS = {
     "AWX credential types": lambda: set(read("extensions/awx/objects.yml")["credential_types"]) - {"ssh"},
     "docs": lambda: stems("docs/clouds/*.md"),
     "capability tables": lambda: runpy.run_path(ROOT / "scripts/capability_tables.py")["PAGES"],
-    "emulators": lambda: DEFAULT_NAMES,
+    "emulators": lambda: ALL_CLOUDS,
 }
 
 
 @pytest.mark.parametrize("name", LISTS)
 def test_the_list_names_every_cloud(name):
     assert set(LISTS[name]()) == set(CLOUDS)
+
+
+def test_the_sandbox_starts_without_the_opt_in_clouds():
+    assert set(DEFAULT_NAMES) == set(CLOUDS) - set(OPT_IN) == {"gcp", "oci", "cudo", "fluidstack", "hyperbolic"}
 
 
 def test_every_emulator_has_a_profile():
@@ -60,7 +66,7 @@ def test_the_requirements_are_those_of_all_clouds():
 
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_the_sandbox_hides_the_variables_that_a_clouds_code_names(cloud):
-    code = "".join(path.read_text() for path in (ROOT / "plugins/module_utils/clouds" / cloud).glob("*.py"))
+    code = "".join(path.read_text() for path in ROOT.glob(f"plugins/module_utils/clouds/{cloud}*/*.py"))
     secrets = [
         word for word in re.findall(r'"([A-Z]+_[A-Z_]+)"', code) if re.fullmatch(CLOUDS[cloud].SECRET_VARIABLES, word)
     ]

@@ -124,7 +124,7 @@ def test_a_node_that_nobody_asked_keeps_an_idle_cluster(on):
     answers = {node: idle(node) for node in ids(on.up(count=2))}
     on.up(count=3)
     on.emulator.requests.clear()
-    for state, action in (("absent", "down"), ("stopped", "stop")):
+    for state, action in [("absent", "down")] + [("stopped", "stop")] * on.can.stop:
         result = on.succeed(state=state, reason=Idle(asking(answers), action))
         assert (result["kept"], result["changed"]) == ("train-worker-2 could not be asked about idleness", False)
     assert on.writes() == []

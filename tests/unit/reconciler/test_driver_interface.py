@@ -135,9 +135,9 @@ def test_ids_are_new_although_the_cloud_reuses_its_own(cloud):
 def test_leftovers_are_listed_and_a_data_disk_outlives_the_cluster(cloud):
     cloud.converge()
     cloud.networks["data"] = replace(cloud.networks["a"], kind="disk", cloud_id="data", outlives_cluster=True)
-    assert listing.describe([cloud], None)["leftovers"] == []
+    assert listing.describe([cloud], None, 0)["leftovers"] == []
     cloud.converge(state="absent")
-    assert [one["cloud_id"] for one in listing.describe([cloud], None)["leftovers"]] == ["data"]
+    assert [one["cloud_id"] for one in listing.describe([cloud], None, 0)["leftovers"]] == ["data"]
 
 
 def test_a_clean_up_goes_on_past_a_failure_and_shows_every_error(cloud, monkeypatch):

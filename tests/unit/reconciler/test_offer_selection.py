@@ -60,7 +60,7 @@ def test_a_shape_brings_its_count_and_a_fraction_has_a_tolerance():
 
 def test_one_request_is_priced_on_all_five_clouds(market):
     offers = market.offers(**H100S)["offers"]
-    assert {offer["cloud"] for offer in offers} == set(registry.CLOUDS)
+    assert {offer["cloud"] for offer in offers} == set(DEFAULT_NAMES)
     assert {(offer["accelerator"], offer["accelerator_count"], offer["spot"]) for offer in offers} == {
         ("H100", 8, False)
     }
@@ -80,7 +80,7 @@ def test_failover_walks_through_every_cloud_and_leaves_nothing(market):
         market.once_before(name, PROFILES[name].create, lambda n=name, c=cloud: PROFILES[n].sell_out(c))
     result = market.fail("capacity", **H100S)
     places = [(attempt["cloud"], attempt["region"], attempt["zone"]) for attempt in result["attempts"]]
-    assert {cloud for cloud, _, _ in places} == set(registry.CLOUDS)
+    assert {cloud for cloud, _, _ in places} == set(DEFAULT_NAMES)
     assert (market.billing(), market.extras(), result["still_billing"]) == ([], [], [])
 
 
@@ -116,7 +116,9 @@ def test_near_misses_come_closest_first_and_can_be_rented(emulated, asked, sugge
 
 def test_each_cloud_gives_one_reason(market):
     result = market.fail("capacity", accelerators="H100:13")
-    assert [entry["cloud"] for entry in result["ruled_out"]] == list(registry.CLOUDS)
+    assert [entry["cloud"] for entry in result["ruled_out"]] == [
+        name for name in registry.CLOUDS if name in DEFAULT_NAMES
+    ]
     assert all(f"{entry['cloud']}: {entry['reason']}" in result["msg"] for entry in result["ruled_out"])
 
 

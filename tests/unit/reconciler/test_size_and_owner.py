@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from emulated import OneCloud, ids, only_on
 
-REMEMBERING = ["gcp", "oci", "cudo"]
+REMEMBERING = ["gcp", "oci", "cudo", "aws", "lambda"]
 
 
 def lose_last(on):
@@ -80,7 +80,9 @@ def test_another_owners_cluster_is_a_conflict_in_every_state(on):
     for state in ("present", "stopped", "extended", "absent"):
         message = on.fail("conflict", state=state, owner="bob", ttl="1h")["msg"]
         assert (f"its owner is {before['owner']}, not bob" in message, "take_over" in message) == (True, True)
-    assert (on.writes(), on.clusters()) == ([], [before])
+    (after,) = on.clusters()
+    del after["spent"]  # Only a listing has it, and it grows by itself.
+    assert (on.writes(), after) == ([], before)
     assert on.down(owner=before["owner"].upper(), check=True)["changed"]
     assert (len(on.down(owner="bob", take_over=True)["removed"]), on.nodes()) == (1, 0)
 

@@ -85,7 +85,7 @@ def test_a_create_whose_operation_may_not_be_read_is_settled_by_a_listing(gcp):
 
 
 def test_no_promise_is_made_about_a_create_that_never_got_an_answer(on):
-    on.emulator.listing_lag = 10**5
+    on.once_before(on.emulator.name, on.profile.create, lambda: setattr(on.emulator, "listing_lag", 10**5))
     on.inject_fault(on.profile.create, kind="drop", after_write=True, times=99)
     message = on.converge(**on.spec | {"count": 1})["msg"]
     assert (on.nodes() > 0, "nothing is left" in message) == (True, False)
@@ -109,7 +109,7 @@ def test_nodes_that_cannot_stop_are_ruled_out_for_an_idle_stop(cloud, options):
         assert "node_idle_action=stop" in on.fail("unsupported", stoppable=True)["msg"]
 
 
-@only_on(["gcp", "cudo", "atlas"])
+@only_on(["gcp", "cudo", "atlas", "aws"])
 def test_down_names_the_data_disks_that_stay_and_deletes_them_on_request(on):
     on.up(name="other", count=1, volumes=[{**DATA, "name": "theirs"}])
     theirs = on.extras()

@@ -13,7 +13,7 @@ from ...base.parallel import map_keeping_errors
 from ...driver import Operation, Order, Step
 from ...http import replies
 from ...http.replies import Row
-from ...model.cluster import Place, Unit
+from ...model.cluster import Place
 from ...model.volumes import Mount, Volume
 from ...spec.request import Request
 from . import ids, tags
@@ -77,22 +77,6 @@ def _lacking(volume: Volume) -> str | None:
     if volume.type == "instance":
         return "its VMs have no instance storage"
     return f"its disks come in one tier, so {volume.name} cannot be {volume.tier}" if volume.tier else None
-
-
-def mismatch(request: Request, unit: Unit) -> str | None:
-    mounted = {mount.volume.name: mount.volume for mount in unit.mounts}
-    for wanted in request.volumes:
-        actual = mounted.get(wanted.name)
-        if actual is None:
-            return f"it has no volume {wanted.name}"
-        if (wanted.size or 0) > (actual.size or 0):
-            return f"its volume {wanted.name} has {actual.size} GiB, not {wanted.size}"
-        for field in ("path", "mode", "type", "tier", "auto_delete"):
-            if getattr(wanted, field) != getattr(actual, field):
-                return f"its volume {wanted.name} has {field} {getattr(actual, field)}, not {getattr(wanted, field)}"
-    if request.volumes and (others := mounted.keys() - {volume.name for volume in request.volumes}):
-        return f"it also has the volume {min(others)}"
-    return None
 
 
 class DiskSetup:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 from ...base.clock import Clock, iso_time
 from ...base.errors import FleetError, Kind, OutcomeUnknownError, Scope
-from ...base.values import Amount
+from ...base.values import Amount, PortRange
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.replies import Row
 from ...http.transport import RefusedError
-from ...model import marks
+from ...model import marks, volumes
 from ...model.cluster import Offer, Resource, Unit
 from ...spec.request import Request
 from . import disks, firewall, ids, instances, network, offers, resources
@@ -97,13 +97,12 @@ class Cudo(Driver):
         if image and not request.image and self._images.is_retired_default(image):
             self.warnings.append(f"cudo no longer has the image {image}. New nodes get its newest Ubuntu image.")
             image = None
-        labels = {key: one for key, one in model.details["metadata"].items() if not key.startswith(marks.LABEL_PREFIX)}
         return replace(
             request,
             image=image,
             disk_size=Amount(disk_size, or_more=True) if disk_size else request.disk_size,
             volumes=request.volumes or tuple(mount.volume for mount in model.mounts),
-            labels={**labels, **request.labels},
+            labels={**model.labels, **request.labels},
             inherited={"network": network.NetworkSpec.of(model)},
         )
 
@@ -111,7 +110,8 @@ class Cudo(Driver):
         wanted, actual = request.disk_size, unit.details["disk_size"]
         if wanted and actual and not replace(wanted, value=math.ceil(wanted.value)).matches(actual):
             return f"its boot disks have {actual:g} GiB, not disk_size {wanted}"
-        return super().mismatch(request, unit) or disks.mismatch(request, unit) or self._asked_network.mismatch(unit)
+        of_volumes = volumes.mismatch(request.volumes, unit.mounts)
+        return super().mismatch(request, unit) or of_volumes or self._asked_network.mismatch(unit)
 
     def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
         request, now = order.request, self._clock.now()
@@ -124,6 +124,9 @@ class Cudo(Driver):
             return Preparation(steps, {"disks": disks.Disks({})})
         setup = disks.DiskSetup(self._client, order, now, self.warnings)
         return Preparation(steps + setup.steps(), {"disks": setup.disks})
+
+    def open_ports(self, unit: Unit) -> Iterable[PortRange] | None:
+        return firewall.open_ports(self._client, unit)
 
     def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
         steps = firewall.steps(self._client, request, units[0].place, None, units, is_new=False)

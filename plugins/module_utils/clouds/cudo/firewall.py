@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from functools import partial
 
 from ...base.errors import FleetError, Kind
+from ...base.values import PortRange
 from ...driver import Order, Step
 from ...http import replies
 from ...model.cluster import Place, Unit
@@ -53,6 +54,12 @@ def steps(
         )
     unguarded = [unit for unit in units if unit.details and group_id not in unit.details["groups"]]
     return due + [_attach(client, group_id, unit) for unit in unguarded]
+
+
+def open_ports(client: Client, unit: Unit) -> tuple[PortRange, ...] | None:
+    group = client.find("security group", "security-groups", ids.group(unit.mark.cluster, unit.place)) or {}
+    policy = Policy.read(descriptions.read(group)[1], set(map(Rule.read, replies.as_dicts(group.get("rules")))))
+    return policy.ports if policy else None
 
 
 def _attach(client: Client, group_id: str, unit: Unit) -> Step:

@@ -105,6 +105,7 @@ def _unit(vm: Row, mark: marks.Mark, now: float) -> Unit | None:
         hardware=_hardware(vm),
         hourly_cost=dollars(replies.as_dict(vm.get("price")).get("totalPriceHr")),
         owner=replies.as_text(metadata.get(marks.OWNER_LABEL)),
+        labels=marks.user_labels(metadata),
         image=_first([vm], "privateImageId", "publicImageId", "imageId"),
         is_disposable=state is State.FAILED and is_young and not host.public_ip,
         mounts=volumes.decode(metadata.get(VOLUMES_KEY)),

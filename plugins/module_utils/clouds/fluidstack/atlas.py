@@ -104,13 +104,13 @@ class FluidStackAtlas(Driver):
         return atlas_instances.tag_problem(request)
 
     def inherit(self, request: Request, model: Unit) -> Request:
-        labels = {**model.details["labels"], **request.labels}
+        labels = {**model.labels, **request.labels}
         volumes, inherited = atlas_volumes.inherited(request, model), {"filesystems": model.details["filesystems"]}
         return replace(super().inherit(request, model), labels=labels, volumes=volumes, inherited=inherited)
 
     def mismatch(self, request: Request, unit: Unit) -> str | None:
         for key, value in request.labels.items():
-            if unit.details["labels"].get(key) != value:
+            if unit.labels.get(key) != value:
                 return f"it lacks the label {printable(f'{key}: {value}')}, and Atlas sets tags only at launch"
         if request.owner and printable(request.owner) != unit.owner:
             return f"its owner is {unit.owner or 'not set'}, and Atlas sets tags only at launch"

@@ -107,11 +107,8 @@ def read_unit(region: str, row: Mapping[str, Any]) -> Unit | None:
         owner=replies.as_text(tags.get(marks.OWNER_LABEL)) or _owner(notes),
         image=image and image.removeprefix(IMAGE_SCHEME),
         mounts=volumes.decode(notes.get(_VOLUMES)),
-        details={
-            "has_address": bool(address),
-            "filesystems": attached_filesystems(row),
-            "labels": {key: str(value) for key, value in tags.items() if not key.startswith(marks.LABEL_PREFIX)},
-        },
+        labels=marks.user_labels(tags),
+        details={"has_address": bool(address), "filesystems": attached_filesystems(row)},
     )
 
 

@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...base.cache import Cached
 from ...base.errors import FleetError, Kind, printable
 from ...base.parallel import map_or_raise
 from ...http import replies
 from ...http.replies import Row
 from ...spec.request import Request
-from .cache import Cached
 from .client import Compute
 from .machines import ATTACHABLE, GPU_SHARES, TPU_PREFIX, Shape, series_of
 from .names import CLOUD
@@ -59,7 +59,7 @@ def machine_shapes(compute: Compute, request: Request) -> list[Shape]:
 
 def _read(compute: Compute, collection: str, fields: str, names: str) -> Sequence[tuple[Row, list[str]]]:
     """Each type once, with its zones. Google sends a row for every zone, and counts even those that a filter drops."""
-    cached = Cached(compute.session, collection, compute.project, names)
+    cached = Cached(compute.session.clock, f"gcp-{collection}", compute.session.endpoint, compute.project, names)
     if saved := cached.load(lambda pairs: [({**row, "name": row["name"]}, list(zones)) for row, zones in pairs]):
         return saved
     gaps: list[str] = []

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from ...base.errors import FleetError, Kind
 from ...base.parallel import call_all, map_or_raise
+from ...base.values import PortRange
 from ...driver import Capabilities, Driver, Finding, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http.transport import RefusedError
 from ...model.cluster import Image, Offer, Resource, Unit
@@ -144,6 +145,9 @@ class Gcp(Driver):
         if has_rules and facts.options(unit).get("manage_firewall") is False:
             return "it was launched with gcp_manage_firewall false, so it has no rules for ports or address ranges"
         return facts.mismatch(request, unit) or self._choices.mismatch(facts.options(unit))
+
+    def open_ports(self, unit: Unit) -> Iterable[PortRange] | None:
+        return firewall.open_ports(self._compute, self._site_of(unit))
 
     def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
         return firewall.steps(self._compute, request, self._site_of(units[0])) + self._owner_steps(request, units)

@@ -67,10 +67,6 @@ def options(unit: Unit) -> Mapping[str, Any]:
     return replies.as_dict(unit.details.get("facts", {}).get("options"))
 
 
-def _own_labels(unit: Unit) -> dict[str, str]:
-    return {key: str(one) for key, one in unit.details["labels"].items() if not key.startswith((LABEL_PREFIX, "goog-"))}
-
-
 def inherit(request: Request, model: Unit) -> Request:
     facts = model.details["facts"]
     size = replies.number(facts.get("disk_size"))
@@ -81,14 +77,14 @@ def inherit(request: Request, model: Unit) -> Request:
         disk_tier=request.disk_tier or replies.as_text(facts.get("disk_tier")),
         network_tier=request.network_tier or replies.as_text(facts.get("network_tier")),
         volumes=request.volumes or tuple(mount.volume for mount in model.mounts),
-        labels=_own_labels(model) | dict(request.labels),
+        labels={**model.labels, **request.labels},
         ssh_user=model.hosts[0].ssh_user,
         inherited={"subnet": model.details["subnet"], **options(model)},
     )
 
 
 def mismatch(request: Request, unit: Unit) -> str | None:
-    facts, labels, size = unit.details["facts"], _own_labels(unit), request.disk_size
+    facts, labels, size = unit.details["facts"], unit.labels, request.disk_size
     launched_with = {
         "image": unit.image,
         "disk_tier": facts.get("disk_tier"),

@@ -96,7 +96,7 @@ def _node_rules(
     project: str, request: Request, site: Site, network: str, present: Mapping[str, Row]
 ) -> dict[str, Row | None]:
     tag = names.cluster_tag(request.name, project)
-    stem = f"{network.rsplit('/', 2)[0]}/firewalls/{request.name}-{names.digest(project, network)}"
+    stem = _stem(project, request.name, network)
     old_ssh, old_ports = (None if site.is_new else present.get(f"{stem}-{role}") for role in ("ssh", "ports"))
     ports = request.ports_beside(_open_ports(old_ports))
     visitors = _sources(request.allowed_cidrs, old_ports)
@@ -114,6 +114,17 @@ def _node_rules(
         f"{stem}-ports": rule(visitors, allowed=opened) if ports else idle,
         f"{stem}-deny": rule(EVERYBODY, denied=_ALL, priority=_DENY_PRIORITY),
     }
+
+
+def _stem(project: str, cluster: str, network: str) -> str:
+    return f"{network.rsplit('/', 2)[0]}/firewalls/{cluster}-{names.digest(project, network)}"
+
+
+def open_ports(compute: Compute, site: Site) -> tuple[values.PortRange, ...] | None:
+    if not site.network:
+        return None
+    path = f"{_stem(compute.project, site.mark.cluster, site.network)}-ports"
+    return _open_ports(compute.find("read the firewall rule", path, "allowed"))
 
 
 def _sources(asked: tuple[str, ...] | None, rule: Row | None) -> tuple[str, ...]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...base.cache import Cached
 from ...base.errors import FleetError
 from ...http import paging, replies
 from ...http.replies import Row
-from .cache import Cached
 from .disk_types import local_ssd_gib
 from .machines import Shape
 from .names import CLOUD
@@ -91,7 +91,7 @@ class Prices:
     def _of_service(self, service: str, must_be_fresh: bool) -> Rates:
         if service in self._read:
             return self._read[service]
-        cached = Cached(self._session, "prices", service)
+        cached = Cached(self._session.clock, "gcp-prices", self._session.endpoint, service)
         if not must_be_fresh and (rates := cached.load(lambda saved: {key: float(one) for key, one in saved.items()})):
             return rates
         try:

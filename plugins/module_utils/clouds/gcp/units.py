@@ -58,6 +58,7 @@ def _unit(cloud_id: str, mark: Mark, shape: Shape, row: Row, metadata: Row, deta
         place_of(shape.zone),
         State.UNKNOWN,
         owner=_owner(known.get("owner"), labels.get(marks.OWNER_LABEL)),
+        labels=marks.user_labels(labels, "goog-"),
         cluster_size=marks.read_size(labels.get(marks.SIZE_LABEL)),
         image=replies.as_text(known.get("image")),
         network_tier="best" if known.get("network_tier") == "best" else "standard",
@@ -126,6 +127,7 @@ def of_vm(row: Row, mark: Mark, user: str | None = None) -> Unit:
             spot=scheduling.get("provisioningModel") == "SPOT" or bool(scheduling.get("preemptible"))
         ),
         hourly_cost=_cost(known, state, 1),
+        bills_for_disks_alone=state is State.STOPPED,
         reason=replies.as_text(row.get("statusMessage")),
         # Stopping a VM clears its termination timestamp.
         self_destructs=is_enforced and state is not State.STOPPED,
@@ -171,6 +173,7 @@ def of_tpu(row: Row, mark: Mark, user: str | None = None) -> Unit:
         hosts=tuple(hosts),
         hardware=shape.hardware(spot=is_spot),
         hourly_cost=_cost(known, state, len(hosts)),
+        bills_for_disks_alone=state is State.STOPPED,
         reason=replies.as_text(row.get("healthDescription")),
         is_whole_cluster=len(hosts) > 1,
         is_disposable=state is State.FAILED,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from ...base.clock import Clock
 from ...base.errors import FleetError
 from ...base.parallel import map_or_raise
+from ...base.values import PortRange
 from ...driver import Capabilities, Driver, Finding, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.replies import Row
@@ -17,6 +18,7 @@ from ...http.transport import RefusedError
 from ...model import marks, skypilot
 from ...model.cluster import Image, Offer, Place, Resource, Unit
 from ...model.volumes import DISK_TIERS
+from ...spec.firewall import ipv6_warnings
 from ...spec.request import Request
 from . import custom_images, existing, limits, names, offers, shapes, tags
 from .api_errors import CLOUD, is_hidden
@@ -105,18 +107,18 @@ class Oci(Driver):
         return existing.mismatch(request, unit, self._params)
 
     def prepare(self, order: Order, units: Sequence[Unit]) -> Preparation:
-        self._warn_of_ipv6(order.request)
+        self.warnings.extend(ipv6_warnings(CLOUD, order.request))
         launch = Launch(self._client, order, units)
         self.warnings.extend(launch.warnings())
         return Preparation(launch.steps(), {"launch": launch})
 
-    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
-        self._warn_of_ipv6(request)
-        return self._rule_steps(request, units[0].place, units) + self._tag_steps(request, units)
+    def open_ports(self, unit: Unit) -> Iterable[PortRange] | None:
+        group_id = existing.notes_on(unit).security_group
+        return GroupRules(self._client, str(unit.place.region), partial(str, group_id)).ports() if group_id else None
 
-    def _warn_of_ipv6(self, request: Request) -> None:
-        if any(":" in cidr for cidr in (*(request.ssh_cidrs or ()), *(request.allowed_cidrs or ()))):
-            self.warnings.append("oci: the nodes have no IPv6 address, so IPv6 ranges let nobody in.")
+    def reconcile(self, request: Request, units: Sequence[Unit]) -> list[Step]:
+        self.warnings.extend(ipv6_warnings(CLOUD, request))
+        return self._rule_steps(request, units[0].place, units) + self._tag_steps(request, units)
 
     def _rule_steps(self, request: Request, place: Place, units: Sequence[Unit]) -> list[Step]:
         steps = []

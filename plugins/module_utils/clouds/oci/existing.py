@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from ...base.values import Amount
-from ...model import marks
 from ...model.cluster import Unit
 from ...spec.request import Request
 from . import boot_disk, tags
@@ -22,7 +21,6 @@ def notes_on(unit: Unit) -> Notes:
 
 def inherit(request: Request, model: Unit) -> Request:
     notes = notes_on(model)
-    labels = {key: value for key, value in model.details["tags"].items() if not key.startswith(marks.LABEL_PREFIX)}
     tier = next((tier for tier, vpus in boot_disk.VPUS.items() if vpus == notes.disk_vpus), None)
     has_same_size = notes.disk_size and not (request.disk_size and not request.disk_size.matches(notes.disk_size))
     return replace(
@@ -32,7 +30,7 @@ def inherit(request: Request, model: Unit) -> Request:
         disk_size=Amount(notes.disk_size, or_more=True) if notes.disk_size and has_same_size else request.disk_size,
         disk_tier=request.disk_tier or tier,
         network_tier=request.network_tier or ("best" if notes.compute_cluster else None),
-        labels=tags.merged(labels, request.labels),
+        labels=tags.merged(model.labels, request.labels),
         inherited={"notes": notes, "image": model.image, "reservation": model.details["reservation"]},
     )
 

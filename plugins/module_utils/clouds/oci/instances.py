@@ -82,6 +82,7 @@ class Instances:
             hardware=shapes.hardware(shape, replies.as_dict(row.get("shapeConfig")), spot=spot) if shape else None,
             hourly_cost=0 if state is State.STOPPED and notes.bills_stopped is False else notes.price,
             owner=replies.as_text(tags.tags_of(row).get(marks.OWNER_LABEL)),
+            labels=marks.user_labels(tags.tags_of(row)),
             image=image,
             network_tier="best" if notes.compute_cluster else "standard",
             cluster_size=names.size_in(row.get("displayName"), mark),

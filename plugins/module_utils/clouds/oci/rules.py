@@ -58,6 +58,10 @@ def read_rule(row: Row) -> Rule | None:
     return Rule(row["description"], protocol, cidr, PortRange(first, last) if first and last else None, is_outbound)
 
 
+def open_ports(rules: Iterable[Rule]) -> list[PortRange]:
+    return [rule.ports for rule in rules if rule.purpose == PORTS and rule.ports]
+
+
 def wanted_rules(request: Request, present: Iterable[Rule] = ()) -> list[Rule]:
     """What the request leaves out stays as the present rules have it."""
     known = list(present)
@@ -68,7 +72,7 @@ def wanted_rules(request: Request, present: Iterable[Rule] = ()) -> list[Rule]:
         # The nodes have no IPv6 address.
         return [cidr for cidr in asked if ":" not in cidr] or [None]
 
-    ports = request.ports_beside(rule.ports for rule in known if rule.purpose == PORTS and rule.ports)
+    ports = request.ports_beside(open_ports(known))
     allowed = sources(request.allowed_cidrs, PORTS)
     opened = [Rule(PORTS, protocol, cidr, span) for cidr in allowed for span in ports for protocol in (TCP, UDP)]
     return [

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ...base.errors import FleetError, Kind
+from ...base.values import PortRange
 from ...driver import Step
 from ...http.replies import Row
 from ...http.transport import RefusedError
@@ -33,6 +34,9 @@ class GroupRules:
         if not (_missing(wanted, present) or _surplus(wanted, present)):
             return []
         return [Step(f"set the rules of {request.name}'s security group", lambda: self._correct(wanted, present))]
+
+    def ports(self) -> list[PortRange]:
+        return rules.open_ports(filter(None, self._read().values()))
 
     def _read(self) -> dict[str, Rule | None]:
         path = at("networkSecurityGroups", self._group_id(), "securityRules")

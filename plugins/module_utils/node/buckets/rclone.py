@@ -64,7 +64,8 @@ class Rclone:
 
 def without_others() -> dict[str, str]:
     """Blanks the variables through which another identity could stand in for the one that was chosen."""
-    return {name: "" for name in os.environ if name.startswith("AWS_") and name != "AWS_CA_BUNDLE"}
+    kept = ("AWS_CA_BUNDLE", "AWS_EC2_METADATA_DISABLED")
+    return {name: "" for name in os.environ if name.startswith("AWS_") and name not in kept}
 
 
 def remote(*parts: str) -> str:

@@ -87,12 +87,12 @@ def is_gpu_in_use() -> bool:
             return _is_gpu_open()
         if done.returncode:
             return done.returncode not in NO_GPU_STATUSES
-        if any(map(_shows_work, done.stdout.splitlines())):
+        if any(map(shows_work, done.stdout.splitlines())):
             return True
     return False
 
 
-def _shows_work(row: str) -> bool:
+def shows_work(row: str) -> bool:
     """A process id, or load with memory in use. Waking a GPU up, as this very look may do, reads as load with none."""
     number, __, memory = (cell.strip() for cell in row.partition(","))
     return bool(re.match("[1-9]", number)) and not (memory.isdecimal() and int(memory) < LEAST_CONTEXT_MIB)

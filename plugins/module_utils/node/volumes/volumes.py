@@ -9,10 +9,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...model.volumes import Mount
+from ...model.volumes import BIND, Mount
 from ..system import packages
 from ..system.machine import MANAGED, SBIN, Machine, NodeError, attempt, login_user, run, service_state
-from . import volume_devices
+from . import mounted_elsewhere, volume_devices
 from .block_devices import Device
 
 VIRTIOFS_DEVICES = Path("/sys/fs/virtiofs")
@@ -23,7 +23,7 @@ UNIT = """\
 [Unit]
 Description=Volume {name} (gpufleet.cloud)
 Before=gpufleet-ray.service slurmd.service
-
+{after}
 [Mount]
 What={source}
 Where={path}
@@ -51,28 +51,31 @@ def mount_all(machine: Machine, mounts: Sequence[Mount]) -> None:
 
 def _mount(machine: Machine, mount: Mount, path: str, *, is_only: bool) -> None:
     """`is_only` says that no other volume is a shared file system."""
-    current = _mounted_at(path)
+    current, folder = _mounted_at(path), mounted_elsewhere.folder_of(machine, mount)
+    if folder == path:
+        if mount.volume.is_read_only:
+            raise NodeError(f"the cloud has mounted it writable at {path}. Choose another path for read_only.")
+        return
     if not current and os.path.exists(path) and os.listdir(path):
         raise NodeError(f"mounting it would hide the files in {path}. Move them, or choose another path.")
-    if mount.filesystem:
-        filesystem, source = mount.filesystem
-        lasting_source = source = virtiofs_tag(source, is_only=is_only) if filesystem == "virtiofs" else source
-        if current and current.rstrip("/") != source.rstrip("/"):
+    if folder:
+        if current and not os.path.samefile(folder, path):
             raise NodeError(f"{current} is mounted at {path} already.")
-        if filesystem.startswith("nfs") and not shutil.which("mount.nfs", path=SBIN):
-            packages.install(
-                machine, "nfs-common" if shutil.which("apt-get") else "nfs-utils", machine.params["timeout"]
-            )
+        filesystem, source, lasting_source = "none", folder, folder
+    elif mount.filesystem:
+        filesystem, source = _shared(machine, mount.filesystem, path, current, is_only=is_only)
+        lasting_source = source
     else:
         device = _device(machine, mount, path, current)
         if device is None:
             return
         filesystem, source, lasting_source = device.signature["TYPE"], device.path, _lasting_name(device)
 
-    options = "ro" if mount.volume.is_read_only else "rw"
+    options = ("ro" if mount.volume.is_read_only else "rw") + (f",{BIND}" if folder else "")
     if mount.volume.is_read_only and filesystem in WITHOUT_REPLAY:
         options += f",{WITHOUT_REPLAY[filesystem]}"
-    _mount_at_boot(machine, path, name=mount.volume.name, source=lasting_source, filesystem=filesystem, options=options)
+    fields = {"source": lasting_source, "filesystem": filesystem, "options": options}
+    _mount_at_boot(machine, path, name=mount.volume.name, after=mounted_elsewhere.unit_lines(folder), **fields)
     is_as_asked = current and bool(os.statvfs(path).f_flag & os.ST_RDONLY) == mount.volume.is_read_only
     if not is_as_asked and machine.change(f"mount {path}"):
         # Not through the unit: its errors would go to the journal, and without udev it knows no new UUID.
@@ -80,8 +83,21 @@ def _mount(machine: Machine, mount: Mount, path: str, *, is_only: bool) -> None:
             run("umount", path)
         os.makedirs(path, exist_ok=True)
         run("mount", "--types", filesystem, "--options", options, source, path)
-        if mount.filesystem and not mount.volume.is_read_only:
+        if (mount.filesystem or folder) and not mount.volume.is_read_only:
             _give_to_login_user_if_new(path)
+
+
+def _shared(
+    machine: Machine, named: tuple[str, str], path: str, current: str | None, *, is_only: bool
+) -> tuple[str, str]:
+    """A shared file system's type and source, with what it takes to mount it installed."""
+    filesystem, source = named
+    source = virtiofs_tag(source, is_only=is_only) if filesystem == "virtiofs" else source
+    if current and current.rstrip("/") != source.rstrip("/"):
+        raise NodeError(f"{current} is mounted at {path} already.")
+    if filesystem.startswith("nfs") and not shutil.which("mount.nfs", path=SBIN):
+        packages.install(machine, "nfs-common" if shutil.which("apt-get") else "nfs-utils", machine.params["timeout"])
+    return filesystem, source
 
 
 def virtiofs_tag(assumed: str, *, is_only: bool) -> str:

@@ -9,6 +9,7 @@ from ...base.clock import Clock, iso_time
 from ...base.errors import printable
 from ...base.values import Json
 from ...model.cluster import State, Unit, cluster_expiry, live
+from ...model.marks import launched_at
 from .. import view
 from ..run import name_nodes
 from . import idleness
@@ -38,6 +39,17 @@ class Abandoned(Reason):
 
     def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
         return "a new launch uses what it left" if units else None
+
+
+@dataclass(frozen=True)
+class NoLateNodes(Reason):
+    """For the same, on a cloud that lists late: a node from before the teardown may yet show up."""
+
+    teardown_id: str
+
+    def why_keep(self, units: list[Unit], progress: Progress) -> str | None:
+        is_late = any(launched_at(unit.mark.launch_id) <= launched_at(self.teardown_id) for unit in units)
+        return "a node was listed late" if is_late else None
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class Attempt:
         self._is_booting = False
         self.spares_reusables = False  # Its rollback leaves them to the next attempt, or to `remove_reusables`.
         self.has_left_reusables = False
+        self.has_left_nothing = False  # Its rollback has found no node of the cluster, and removed all that it made.
 
     def carry_out(self) -> None:
         try:
@@ -82,6 +83,9 @@ class Attempt:
             if not self._run.attempts:
                 command = view.down_command(order.request.name, order.launch_id if self._adopted else None)
                 self._run.progress(f"if this run is interrupted, its nodes stay and bill. To delete them: {command}")
+            if ordering := self._driver.capabilities.seconds_between_creates * (len(order.ranks) - 1):
+                self._run.progress(f"{self._driver.name} limits the rate of launches, so ordering takes {ordering}s")
+                self._waiter.allow(ordering)
             self._ledger.place(order)
             return True
         self._run.last_seen[self._driver.name] += [
@@ -235,6 +239,7 @@ class Attempt:
         due = [resource for resource in unused if not (self.spares_reusables and resource.is_reusable)]
         self.has_left_reusables = len(due) < len(unused)
         resources.delete(waiter, [*self._own(self._driver.groups(name)), *due])
+        self.has_left_nothing = not (staying or self.has_left_reusables or self._run.has_unanswered_create)
 
     def remove_reusables(self) -> None:
         """They cost nothing, so a failure here must not hide how the launch ended."""

@@ -74,9 +74,14 @@ def _with_default_size(request: Request) -> Request:
 def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
     seen: list[Offer] = []
 
+    def asked_of(driver: Driver) -> Request:
+        return replace(request, owner=request.owner or request.default_owner) if driver.capabilities.labels else request
+
     def read(driver: Driver) -> list[Offer]:
         if driver.excuse:
             raise driver.excuse
+        if driver.is_only_remembered:
+            raise FleetError(Kind.INVALID, "it is opt-in, and this run does not name it", cloud=driver.name)
         if request.places and not any(place.is_on(driver.name) for place in request.places):
             raise FleetError(Kind.INVALID, "it is not in infra", cloud=driver.name)
         if error := offer_filter.unsupported_option(driver, request):
@@ -87,12 +92,12 @@ def _choose_for(drivers: Sequence[Driver], request: Request) -> Choice:
             error.cloud = driver.name
             raise
         seen.extend(offers)
-        return offer_filter.matching_offers(driver, request, offers)
+        return offer_filter.matching_offers(driver, asked_of(driver), offers)
 
     results = list(zip(drivers, map_keeping_errors(read, drivers, len(drivers)), strict=True))
     errors = [result for __, result in results if isinstance(result, FleetError)]
     candidates = [
-        Candidate(driver, offer, request) for driver, one in results if isinstance(one, list) for offer in one
+        Candidate(driver, offer, asked_of(driver)) for driver, one in results if isinstance(one, list) for offer in one
     ]
     if candidates:
         return Choice(sorted(candidates, key=lambda candidate: candidate.preference), errors, [])
@@ -118,10 +123,39 @@ def more_like(
 
     Where nodes are removed first, a refused launch is not free, so even a doubtful report of no stock is believed.
     """
+    request = _like(driver, request, model, count)
+
+    def refused(kind: Kind, reason: str, next_step: str = "") -> FleetError:
+        return FleetError(kind, f"could not add nodes: {reason}", next_step, cloud=driver.name)
+
+    alike = [
+        offer
+        for offer in _offers_like(driver, request, model)
+        if offer.unit_size in (None, count)
+        and (offer_filter.has_stock(offer, new_nodes) or not (offer.is_stock_certain or is_replacing))
+    ]
+    if not alike:
+        reason = f"{model.place} has too few {request.instance_type} on offer, and a cluster is never split"
+        raise refused(Kind.CAPACITY, reason, "Try later, or remove the cluster and start anew.")
+    offer = alike[0]
+    if unsupported_reason := offer_filter.unsupported_reason(driver, request, offer):
+        raise refused(Kind.UNSUPPORTED, unsupported_reason)
+    if excess := offer_filter.over_budget(request, offer):
+        raise refused(Kind.INVALID, excess, "Raise it.")
+    return Candidate(driver, offer, request)
+
+
+def price_like(driver: Driver, request: Request, model: Unit) -> float | None:
+    """Of one such node while it runs, which a stopped one does not tell."""
+    offers = _offers_like(driver, _like(driver, request, model, len(model.hosts)), model) if model.hardware else []
+    return offers[0].hourly_cost if offers else None
+
+
+def _like(driver: Driver, request: Request, model: Unit, count: int) -> Request:
     hardware = model.hardware
     if hardware is None:
         raise AssertionError("the model has no hardware")
-    request = replace(
+    return replace(
         driver.inherit(request, model),
         count=count,
         places=(model.place,),
@@ -133,27 +167,12 @@ def more_like(
         owner=request.owner or (model.owner if driver.capabilities.labels else None),
     )
 
-    def refused(kind: Kind, reason: str, next_step: str = "") -> FleetError:
-        return FleetError(kind, f"could not add nodes: {reason}", next_step, cloud=driver.name)
 
-    alike = [
-        offer
-        for offer in driver.offers(request)
-        if offer.place == model.place
-        and _is_same_type(offer.hardware, hardware)
-        and offer.unit_size in (None, count)
-        and (offer_filter.has_stock(offer, new_nodes) or not (offer.is_stock_certain or is_replacing))
-    ]
-    if not alike:
-        reason = f"{model.place} has too few {hardware.instance_type} on offer, and a cluster is never split"
-        raise refused(Kind.CAPACITY, reason, "Try later, or remove the cluster and start anew.")
-    # A flexible type comes in many sizes, and a catalogue may round what a running node reports.
-    offer = min(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), offer_filter.by_price(one)))
-    if unsupported_reason := offer_filter.unsupported_reason(driver, request, offer):
-        raise refused(Kind.UNSUPPORTED, unsupported_reason)
-    if excess := offer_filter.over_budget(request, offer):
-        raise refused(Kind.INVALID, excess, "Raise it.")
-    return Candidate(driver, offer, request)
+def _offers_like(driver: Driver, request: Request, model: Unit) -> list[Offer]:
+    """The closest first: a flexible type comes in many sizes, and a catalogue may round what a node reports."""
+    there = (offer for offer in driver.offers(request) if offer.place == model.place)
+    alike = [offer for offer in there if model.hardware and _is_same_type(offer.hardware, model.hardware)]
+    return sorted(alike, key=lambda one: (bool(request.hardware_mismatch(one.hardware)), offer_filter.by_price(one)))
 
 
 def _is_same_type(one: Hardware, other: Hardware) -> bool:

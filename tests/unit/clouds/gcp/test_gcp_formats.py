@@ -115,6 +115,10 @@ def test_marks_of_format_1_stay_readable(gcp):
     driver = gcp.drivers()[0]
     clusters = gcp.clusters()
     assert {node.pop("network_tier") for cluster in clusters for node in cluster["nodes"]} == {"best", "standard"}
+    for cluster in clusters:  # Results that the format's release did not have.
+        del cluster["spent"]
+        assert cluster.pop("stores_owner")
+    assert [labels for cluster in clusters if (labels := cluster.pop("labels"))] == [{"team": "vision"}]
     assert clusters == [{**cluster, "count": len(cluster["nodes"])} for cluster in frozen["clusters"]]
     resources = [
         [

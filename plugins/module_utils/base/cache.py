@@ -1,17 +1,17 @@
-"""Keeping Google's large catalogues on the controller for a day. A run never depends on the files."""
+"""Keeping a cloud's large catalogues on the controller for a day. A run never depends on the files."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...base.files import atomic_write
-from .names import digest
-from .session import Session
+from .clock import Clock
+from .files import atomic_write
 
 T = TypeVar("T")
 
@@ -19,10 +19,11 @@ CACHE_SECONDS = 86400
 
 
 class Cached:
-    def __init__(self, session: Session, kind: str, *key: object) -> None:
+    def __init__(self, clock: Clock, kind: str, endpoint: str | None, *key: object) -> None:
         folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        self._file = Path(folder, "gpufleet", f"gcp-{kind}-2-{digest(session.endpoint, *key)}.json")
-        self._key, self._clock = repr(key), session.clock
+        digest = hashlib.sha256(repr((endpoint, key)).encode()).hexdigest()[:16]
+        self._file = Path(folder, "gpufleet", f"{kind}-2-{digest}.json")
+        self._key, self._clock = repr(key), clock
 
     def load(self, read: Callable[[Any], T]) -> T | None:
         """None if the file is missing or old, or if `read` cannot make sense of it."""
