@@ -9,11 +9,15 @@ import re
 from pathlib import Path
 
 import tools
+from mock_awx.access import User
 from mock_awx.api import Api
 from mock_awx.jobs import Jobs
 from shell import ROOT, open_shell
 
 CLOUDS = ["gcp", "oci", "cudo", "fluidstack", "hyperbolic"]
+ALICE, BOB = User("alice", ("ML team",)), User("Bob.K@example.com", ("ML team",))
+APPROVER, ADMIN = User("lead", ("Leads",)), User("ops", ("Platform",))
+TEAMS = {"awx_requester_teams": "ML team", "awx_approver_teams": ["Leads"], "awx_admin_teams": "Platform"}
 PROJECT_URL = "https://git.example/gpufleet.cloud.git"
 # Of the sandbox's variables, a job gets these: none is a credential, a key or a home.
 KEPT = (
@@ -21,21 +25,26 @@ KEPT = (
 )
 
 
-def apply(store, *flags, ok=True, env=None, **variables):
-    """The playbook's output, and the writes that it sent."""
-    with open_shell("records", ()) as shell, contextlib.closing(Api(store)) as api:
+def apply(store, *flags, ok=True, env=None, root=ROOT, server=None, **variables):
+    """The playbook's output, and the writes that it sent. `root` is its checkout, and `server` the API's options."""
+    with open_shell("records", ()) as shell, contextlib.closing(Api(store, **server or {})) as api:
         settings = {
             "CONTROLLER_HOST": api.url,
             "CONTROLLER_OAUTH_TOKEN": api.token,
             # The mock speaks plain http, and awx.awx would read all CA certificates anew for each request.
             "CONTROLLER_VERIFY_SSL": "false",
             "SSL_CERT_FILE": os.devnull,
-            "ANSIBLE_COLLECTIONS_PATH": f"{ROOT / 'collections'}:{tools.awx_collection()}",
+            "ANSIBLE_COLLECTIONS_PATH": f"{root / 'collections'}:{tools.awx_collection()}",
         }
         variables = {"awx_project_url": PROJECT_URL, **variables}
-        output = shell.playbook("awx", *flags, ok=ok, env=settings | (env or {}), **variables)
+        output = shell.playbook("awx", *flags, ok=ok, env=settings | (env or {}), cwd=root, **variables)
     assert api.token not in output
-    return output, api.writes
+    return output, [write for write in api.writes if not write.endswith("/update/")]
+
+
+def add_teams(store):
+    for name in (*(user.teams[0] for user in (ALICE, APPROVER, ADMIN)), "Auditors"):
+        store.put("teams", {"name": name, "organization": store.one("organizations", "Default")["id"]})
 
 
 def inputs_from(shell):
@@ -58,7 +67,11 @@ def inputs_from(shell):
     if "atlas" in shell.clouds:
         forms["fluidstack"] = {name: given[f"ATLAS_{name.upper()}"] for name in ("client_id", "client_secret")}
         forms["fluidstack"]["project"] = given["ATLAS_PROJECT_ID"]
-    return forms | {name: {"api_key": shell.clouds[name].api_key} for name in shell.clouds.keys() & CLOUDS[3:]}
+    if "aws" in shell.clouds:
+        forms["aws"] = {"username": given["AWS_ACCESS_KEY_ID"], "password": given["AWS_SECRET_ACCESS_KEY"]}
+    return forms | {
+        name: {"api_key": shell.clouds[name].api_key} for name in shell.clouds.keys() & {*CLOUDS[3:], "lambda"}
+    }
 
 
 @contextlib.contextmanager
@@ -69,7 +82,7 @@ def open_jobs(store, kind, clouds, programs=None):
         secrets = set()
         for owner, inputs in inputs_from(shell).items():
             store.save("credentials", {"inputs": inputs}, store.one("credentials", f"gpufleet {owner}"))
-            hidden = [text for name, text in inputs.items() if re.search("key|secret", name)]
+            hidden = [text for name, text in inputs.items() if re.search("key|secret|password", name)]
             secrets |= {line for text in hidden for line in text.splitlines() if len(line) > 20 and "---" not in line}
         environment = {name: value for name, value in shell.environment.items() if re.fullmatch(KEPT, name)}
         if programs:

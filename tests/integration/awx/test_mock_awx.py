@@ -54,7 +54,8 @@ def test_schedules(text):
 @pytest.mark.xdist_group("awx")
 def test_rules_between_objects(five_clouds):
     store = five_clouds
-    up, nodes = store.one("job_templates", "gpufleet up"), store.all("workflow_job_template_nodes")
+    up, launch = store.one("job_templates", "gpufleet up"), store.one("workflow_job_templates", "gpufleet launch")
+    nodes = store.all("workflow_job_template_nodes", workflow_job_template=launch["id"])
     with pytest.raises(RefusedError, match="Playbook not found"):
         store.save("job_templates", {"playbook": "gpufleet.cloud.up"}, up)
     with pytest.raises(RefusedError, match="one credential per type"):

@@ -1,5 +1,6 @@
 """What AWX 24 refuses, as its API documentation and source describe it. Nothing here knows this collection."""
 
+import functools
 import re
 
 import jinja2
@@ -19,6 +20,17 @@ DEFAULT_TYPES = {
     "integer": int,
     "float": float,
 }
+# The fields without a default, and the secret.
+NOTIFICATIONS = {
+    "webhook": ({"url": str, "headers": dict}, "password"),
+    "slack": ({"token": str, "channels": list}, "token"),
+    "email": (
+        {"host": str, "port": int, "username": str, "password": str, "sender": str, "recipients": list}
+        | {"use_tls": bool, "use_ssl": bool},
+        "password",
+    ),
+}
+ENCRYPTED = "$encrypted$"
 NO_PLAYBOOK_FOLDERS = {"roles", "tasks", "group_vars", "host_vars"}
 
 
@@ -106,6 +118,13 @@ def check_answers(template, questions, answers, *, complete=True):
             require(not (complete and question["required"]), f"{variable} is missing")
 
 
+def notification_settings(template, stored):
+    (fields, secret), settings = NOTIFICATIONS[template["notification_type"]], template["notification_configuration"]
+    for name, kind in fields.items():
+        require(isinstance(settings.get(name), kind), f"{name} is missing or of the wrong type")
+    return settings | ({secret: stored[secret]} if settings.get(secret) == ENCRYPTED else {})
+
+
 def check_rrule(text):
     require(len(re.findall("DTSTART", text)) == 1, "exactly one DTSTART is required")
     require(re.match(r"DTSTART(:\d{8}T\d{6}Z|;TZID=[^:]+:\d{8}T\d{6}) ", text), "DTSTART needs a zone")
@@ -118,6 +137,7 @@ def check_rrule(text):
         raise RefusedError(str(error)) from None
 
 
+@functools.cache
 def playbooks_in(project):
     """The scan does not follow links."""
     found = set()
