@@ -87,6 +87,12 @@
           gpufleet_result: "{{ _reap_summary.outcome }}"
         aggregate: false
 
+    - name: Tell the webhook
+      gpufleet.cloud.internal.reap_step:
+        step: notify
+        found: "{{ _reap_found }}"
+        outcome: "{{ _reap_summary.outcome }}"
+
     - name: Fail if anything may still bill
       ansible.builtin.fail:
         msg: "{{ _reap_summary.outcome.errors | join(' ') }}"

@@ -5,6 +5,14 @@
     name: gpufleet.cloud.cluster
     tasks_from: await_ssh
 
+# First, so that a failure further on leaves nobody shut out of a new node.
+- name: Settle who may log in
+  ansible.builtin.import_role:
+    name: gpufleet.cloud.node
+    tasks_from: keys
+  vars:
+    _node_departed: "{{ hostvars['localhost']._up_keys.nodes | default([]) }}"
+
 - name: Refuse what needs root on a node without it
   ansible.builtin.fail:
     msg: >-
@@ -24,6 +32,7 @@
   ansible.builtin.import_role:
     name: gpufleet.cloud.node
   vars:
+    _node_has_keys: true
     _node_mesh_follows: "{{ lookup('gpufleet.cloud.layers', node_head_group, node_worker_group, spec=_up_spec).is_meshed }}"
   when: _cluster_login.has_root
 
@@ -63,5 +72,6 @@
     cluster: "{{ _up_cluster }}"
     hosts: "{{ hostvars['localhost']._cluster_selection.hosts }}"
     dashboard_port: "{{ ray_dashboard_port if 'ray' in _up_layers.engines else none }}"
+    jump_host: "{{ cluster_ssh_jump_host | default(none, true) }}"
     notes: "{{ hostvars['localhost']._up_ssh_config.notes | default([]) + _up_layers.notes }}"
   when: gpufleet_role == 'head' and not ansible_check_mode

@@ -10,9 +10,11 @@
     name: gpufleet.cloud.node
     tasks_from: check
 
-- name: Drain the nodes that a lower count removes
-  ansible.builtin.include_tasks: drain.yml
-  when: _up_settings.drains
+- name: See to the nodes that will go
+  ansible.builtin.include_tasks: "{{ _up_step }}.yml"
+  loop: "{{ _up_settings.first_steps }}"
+  loop_control:
+    loop_var: _up_step
 
 - name: Rent, and tell later jobs of a workflow what was rented
   block:

@@ -9,10 +9,9 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ..module_utils.entry import progress
 from ..module_utils.spec import settings
+from ..plugin_utils import output
 from ..plugin_utils.action import Action
 from ..plugin_utils.compat import ModuleAction
 from ..plugin_utils.own_process import COLLECTIONS
@@ -51,8 +50,8 @@ def _shown_as_written() -> Iterator[str]:
             while not is_last_look:
                 is_last_look = finished.wait(0.1)
                 *lines, partial_line = (partial_line + file.read()).split("\n")
-                for line in lines:
-                    Display().display(f"  {line}")
+                if lines:
+                    output.show(f"  {line}" for line in lines)
 
         follower = threading.Thread(target=follow, daemon=True)
         follower.start()

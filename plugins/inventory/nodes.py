@@ -18,6 +18,16 @@ options:
     description: Names of the clusters to list. By default, all.
     type: list
     elements: str
+  owner:
+    description: List this owner's clusters alone. Letter case does not matter.
+    type: str
+  labels:
+    description: List only the clusters that have all these labels.
+    type: dict
+  empty_gpu_groups:
+    description: Add the group of every known GPU model, even without a host. For sources that share an AWX inventory.
+    type: bool
+    default: false
   address:
     description:
       - The address to connect to, V(auto), V(public) or V(private).
@@ -72,7 +82,9 @@ from ..module_utils.base import values
 from ..module_utils.base.clock import Clock
 from ..module_utils.base.errors import FleetError
 from ..module_utils.entry import registry
+from ..module_utils.model import gpu_names
 from ..module_utils.reconciler.listing import list_clusters
+from ..module_utils.spec.selection import Selection
 from ..plugin_utils import compat
 from ..plugin_utils.inventory import hosts
 from ..plugin_utils.inventory.text import as_data
@@ -80,6 +92,7 @@ from ..plugin_utils.inventory.user_settings import UserSettings
 
 ALWAYS_PRESENT_GROUPS = ("gpufleet", "head", "worker")
 MAX_HOSTS_IN_WARNING = 10
+CACHE_FORMAT = 2  # An older entry lacks the labels.
 
 
 class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
@@ -95,8 +108,9 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         try:
             access = hosts.Access.parse({name: self._templated(name) for name in hosts.OPTIONS})
             names = set(map(values.cluster_name, values.items(self._templated("clusters"))))
+            selection = Selection.parse(self._templated("owner"), self._templated("labels"))
             clusters = [one for one in self._clusters(path, may_read_cache=cache) if not names or one["name"] in names]
-            found = hosts.inventory_hosts(clusters, access)
+            found = hosts.inventory_hosts(list(filter(selection.includes, clusters)), access)
         except FleetError as error:
             raise AnsibleParserError(str(error)) from None
 
@@ -110,7 +124,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         found = settings.apply(found)
         for warning in settings.warnings:
             self.display.warning(warning)
-        for group in ALWAYS_PRESENT_GROUPS:
+        models = gpu_names.MODELS if self.get_option("empty_gpu_groups") else ()
+        for group in (*ALWAYS_PRESENT_GROUPS, *(hosts.group_name("gpu", model) for model in models)):
             inventory.add_group(group)
         for host in found:
             self._add(host)
@@ -139,7 +154,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         if not self.get_option("cache"):
             return read()
         # Ansible's own key ignores the options and the account. The rest of the options apply after the cache.
-        accounts = repr([include_skypilot, *((driver.name, driver.fingerprint) for driver in drivers)])
+        accounts = repr([CACHE_FORMAT, include_skypilot, *((driver.name, driver.fingerprint) for driver in drivers)])
         key = f"{self.get_cache_key(path)}_{hashlib.sha256(accounts.encode()).hexdigest()[:16]}"
         clusters: list[dict[str, Any]] | None = self.cache.get(key) if may_read_cache else None
         if clusters is None:

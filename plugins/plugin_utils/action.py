@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..module_utils.base.errors import FleetError
 from ..module_utils.base.values import is_blank
 from . import misspellings
+from .awx import launcher
 from .compat import CoreAction
 
 # Keys of module_defaults: the one that reaches every cloud module, and those that reach the cluster module.
@@ -18,6 +20,7 @@ CLOUD_DEFAULTS = (ALL_MODULES, "gpufleet.cloud.cluster")
 class Action(CoreAction):
     def run_task(self) -> dict[str, Any]:
         try:
+            os.environ.update(launcher.environment(self.task_vars))
             return {"changed": False, **self.execute()}
         except FleetError as error:
             return {"changed": False, "failed": True, "msg": str(error), "error_kind": error.kind.value}

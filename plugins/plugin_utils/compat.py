@@ -53,11 +53,11 @@ def private_key_file() -> str:
     return os.path.expanduser(context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE or "")
 
 
-def ssh_common_args() -> str:
-    """Those of --ssh-common-args or of Ansible's configuration."""
+def ssh_setting(name: str) -> str:
+    """An option of the ssh connection, from its flag or from Ansible's configuration."""
     connection_loader.get("ssh", class_only=True)  # Which makes its settings known.
-    configured = constants.config.get_config_value("ssh_common_args", plugin_type="connection", plugin_name="ssh")
-    return str(context.CLIARGS.get("ssh_common_args") or configured or "")
+    configured = constants.config.get_config_value(name, plugin_type="connection", plugin_name="ssh")
+    return str(context.CLIARGS.get(name) or configured or "")
 
 
 def connection_flags() -> list[str]:
@@ -225,15 +225,21 @@ class CoreAction(ActionBase):  # type: ignore[misc]
         """`meta: reset_connection` takes no condition before ansible-core 2.19."""
         self._connection.reset()
 
-    def has_module(self, name: str) -> bool:
-        return bool(self._shared_loader_obj.module_loader.has_plugin(name))
-
     def run_module(self, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return dict(self._execute_module(name, dict(arguments), task_vars=self.task_vars))
 
     def run_raw(self, command: str) -> int:
         """The exit status of a command that needs no Python."""
         return int(self._low_level_execute_command(command, sudoable=False)["rc"])
+
+    def run_script(self, script: str, text: str = "") -> tuple[int, str, str]:
+        """As the login user, without Python, and with `text` as its input. Gives its status, output and errors."""
+        done = self._low_level_execute_command(script, sudoable=False, in_data=text.encode(errors="surrogateescape"))
+        return int(done["rc"]), str(done["stdout"]), str(done["stderr"])
+
+    def lookup(self, name: str, term: str, **options: Any) -> list[Any]:
+        plugin = self._shared_loader_obj.lookup_loader.get(name, loader=self._loader, templar=self._templar)
+        return list(plugin.run([term], self.task_vars, **options))
 
     @contextlib.contextmanager
     def remote_folder(self) -> Iterator[str]:

@@ -13,6 +13,7 @@ import yaml
 from ..module_utils.base import values
 from ..module_utils.base.errors import invalid, printable
 from ..module_utils.entry.options import argument_spec
+from .awx import choices as awx_choices
 from .inventory import hosts
 from .recovery import policy
 
@@ -21,7 +22,10 @@ PLAYBOOK_VARIABLES = (
     *(f"cluster_{name}" for name in ("engine", "mesh", "shared_folder", "drain", "ssh_config", "include_skypilot")),
     *(f"job_{name}" for name in policy.NAMES),
     *(f"schedule_{name}" for name in ("action", "name", "every", "with", "environment_file")),
-    *("job_launch", "job_down_after", "reap_idle", "offers_limit"),
+    *(f"awx_{name}" for name in awx_choices.VARIABLES),
+    *(f"status_{name}" for name in ("owner", "labels", "live", "timeout", "file")),
+    *(f"reap_{name}" for name in ("idle", "webhook", "warn_before", "every")),
+    *("job_launch", "job_down_after", "offers_limit"),
 )
 RESULTS = ("cluster_result", "job_result", "node_address", "node_interface")
 # Other tools' words for our settings.
@@ -31,6 +35,9 @@ SYNONYMS = {
     **dict.fromkeys(("cluster_max_cost", "cluster_max_price", "cluster_hourly_cost"), "cluster_max_hourly_cost"),
     **dict.fromkeys(("cluster_idle_timeout", "cluster_autostop"), "node_idle_timeout"),
     **dict.fromkeys(("cluster_expires", "cluster_expiry"), "cluster_expires_at"),
+    "cluster_authorized_keys": "node_authorized_keys",
+    "cluster_revoked_keys": "node_revoked_keys",
+    "max_owner_hourly_cost": "cluster_max_owner_hourly_cost",
     "cluster_idle_action": "node_idle_action",
     "cluster_num_nodes": "cluster_count",
     "cluster_use_spot": "cluster_spot",

@@ -19,6 +19,7 @@ ANSIBLE_WITH_AWX = "ansible==13.8.0"
 # Its other dependencies come from the development environment, whose ansible-lint is newer than it asks for.
 GALAXY_IMPORTER = ("galaxy-importer==0.4.44", "markdown==3.11.4", "nh3==0.3.8", "semantic-version==2.10.0")
 SKYPILOT = "skypilot==0.14.1"
+MOTO = "moto[server]==5.2.7"
 PYTHON_OF_NEWEST_CORE = (3, 13)
 PYTHONS_OF_CORE_2_16 = ((3, 10), (3, 11), (3, 12))
 
@@ -81,14 +82,21 @@ def galaxy_importer():
     )
 
 
-def skypilot():
-    """The Python of an environment with SkyPilot."""
-
+def _own_environment(name, requirement):
     def fill(folder):
         install(sys.executable, "-m", "venv", "--without-pip", folder)
-        _pip("install", "--no-compile", SKYPILOT, python=folder / "bin/python")
+        _pip("install", "--no-compile", requirement, python=folder / "bin/python")
 
-    return once("skypilot", (SKYPILOT, sys.version), fill) / "bin/python"
+    return once(name, (requirement, sys.version), fill) / "bin"
+
+
+def skypilot():
+    """The Python of an environment with SkyPilot."""
+    return _own_environment("skypilot", SKYPILOT) / "python"
+
+
+def moto_server():
+    return _own_environment("moto", MOTO) / "moto_server"
 
 
 @functools.cache

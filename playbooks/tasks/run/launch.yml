@@ -3,6 +3,8 @@
   ansible.builtin.import_role:
     name: gpufleet.cloud.cluster
     tasks_from: list
+  vars:
+    _cluster_switches: "{{ _run.plan.switches }}"
 
 - name: Work out what the job needs
   gpufleet.cloud.internal.job_plan:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ...module_utils.base import values
+from ...plugin_utils import output
 from ...plugin_utils.action import Action
 from ...plugin_utils.health import diagnosis, node_reports, verdict
 from ...plugin_utils.health.settings import DEFAULTS, Settings
@@ -25,5 +24,5 @@ class ActionModule(Action, connects=False):
         outcome = verdict.outcome(
             everyone, problems, {f"cluster_{name}": values.text(given.get(name)) for name in names}
         )
-        Display().display("\n".join(verdict.lines(everyone, outcome)))
+        output.show(verdict.lines(everyone, outcome))
         return {"outcome": outcome, "conclusion": verdict.conclusion(outcome)}

@@ -9,19 +9,19 @@ import json
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.clock import Clock
 from ...module_utils.base.errors import invalid
 from ...module_utils.base.values import Json
-from ...module_utils.entry import registry
+from ...module_utils.entry import opt_in, registry
 from ...module_utils.reconciler import takedowns
 from ...module_utils.spec.request import MAX_COUNT
 from ...module_utils.spec.settings import setting
 from ...plugin_utils import misspellings
 from ...plugin_utils.action import CLOUD_DEFAULTS
+from ...plugin_utils.buckets.access import IDENTITY_OPTIONS
 from ...plugin_utils.buckets.job_buckets import JobBuckets
 from ...plugin_utils.job import needs, resources, work
 from ...plugin_utils.job.needs import HARDWARE
@@ -53,8 +53,16 @@ class ActionModule(Step, connects=False):
         if settings.action != "run" and not self.attempt and self._may_have_records():
             self._recovery = {}
         fetches = settings.fetch is not None
+        places = self.cluster_options(["infra", "alternatives"], self.result.get("cluster_fallbacks"))
         plan = Plan(
-            secrets.token_hex(8), self._name, settings.action, launch, settings.down_after, fetches, self._recovery
+            secrets.token_hex(8),
+            self._name,
+            settings.action,
+            launch,
+            settings.down_after,
+            fetches,
+            self._recovery,
+            opt_in.as_switches(places, registry.OPT_IN),
         )
         self.result["plan"] = asdict(plan)
 
@@ -84,9 +92,9 @@ class ActionModule(Step, connects=False):
         job = work.Job(
             self.wanted,
             self.folders,
-            needs.Setting(overridden, self._name, lambda cloud: launch and self._may_use(cloud)),
+            needs.Setting(overridden, self._name, lambda cloud: launch and self._may_use(cloud), self.dormant_clouds),
         )
-        wanted = job.resources()
+        wanted, self.dormant_clouds = job.resources(), job.dormant_clouds
         works = [] if self.postponed & {"env", "secrets"} else job.assemble()
         job.errors.raise_any()
         if "clusters" not in self.args and not self.attempt:
@@ -114,28 +122,23 @@ class ActionModule(Step, connects=False):
             self.attempt["fallbacks"] | kept | recorded | ({"count": size} if recorded else {})
         )
 
-    @cached_property
-    def _connection_options(self) -> Json:
-        return self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(["clouds", *registry.connection_options()])
-
     def _may_use(self, cloud: str) -> bool:
         if self._clusters:
             return any(cluster["cloud"] == cloud for cluster in self._clusters)
-        named = [one.lower() for one in values.items(self._connection_options.get("clouds"))]
+        named = [one.lower() for one in values.items(self.connection_options.get("clouds"))]
         if not needs.allows(self._options.get("infra"), cloud) or (named and cloud not in named):
             return False
-        (driver,) = registry.connect_all({**self._connection_options, "clouds": [cloud]}, Clock())
+        (driver,) = registry.connect_all({**self.connection_options, "clouds": [cloud]}, Clock())
         return bool(named or getattr(driver, "has_credentials", True))
 
     def _set_up_buckets(self, works: Sequence[work.Work], wanted: resources.Resources) -> resources.Resources:
         """Before the launch, so that no GPU waits for an upload."""
 
         def has_identity(cloud: str) -> bool:
-            has_account = (
-                cloud != "gcp" or self._clusters or setting(self._connection_options, "gcp_node_service_account")
-            )
+            option = IDENTITY_OPTIONS.get(cloud)
+            has_account = not option or self._clusters or setting(self.connection_options, option)
             is_allowed = any(needs.allows(one.get("infra"), cloud) for one in wanted.candidates)
-            return bool(cloud in registry.CLOUDS and has_account and is_allowed and self._may_use(cloud))
+            return bool(cloud not in self.dormant_clouds and has_account and is_allowed and self._may_use(cloud))
 
         for cloud in JobBuckets(self, has_identity).set_up(works, self._name):
             wanted = needs.only_on(wanted, cloud)

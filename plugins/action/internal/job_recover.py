@@ -11,9 +11,7 @@ from dataclasses import asdict
 from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind
 from ...module_utils.base.values import Json
-from ...module_utils.entry import registry
 from ...plugin_utils import compat, misspellings, own_process
-from ...plugin_utils.action import CLOUD_DEFAULTS
 from ...plugin_utils.job import settings
 from ...plugin_utils.job.step import Step
 from ...plugin_utils.recovery import location, main
@@ -35,9 +33,6 @@ class ActionModule(Step, connects=False):
     def act(self) -> None:
         plan, wanted = self.args["plan"], self.settings
         given = self.variables("job_", ["records", "bucket_access"])
-        options = self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(
-            ["clouds", *registry.connection_options()]
-        )
         request = {
             "cluster": values.cluster_name(plan["cluster_name"]),
             "id": wanted.id or (settings.new_id() if wanted.action == "run" else None),
@@ -45,12 +40,14 @@ class ActionModule(Step, connects=False):
             "records": location.locate(given.get("records"), given.get("bucket_access")),
             "policy": plan["recovery"],
             "orders": asdict(self._orders(plan["launch"])),
-            "connection": options,
+            "connection": plan["switches"] | self.connection_options,
             "invocation": asdict(self._invocation()),
         }
-        with subprocess.Popen(
-            own_process.command(main.__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="ascii"
-        ) as process:
+        command = own_process.command(main.__name__)
+        with (
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="ascii") as process,
+            self.keepalive("still following the job"),
+        ):
             if process.stdin and process.stdout:
                 with process.stdin:
                     json.dump(request, process.stdin, default=str)
@@ -86,6 +83,8 @@ class ActionModule(Step, connects=False):
             "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([str(own_process.COLLECTIONS), *compat.collection_paths()]),
             "ANSIBLE_STDOUT_CALLBACK": "default" if "-v" in flags else "gpufleet.cloud.attempt",
             "ANSIBLE_CALLBACKS_ENABLED": "gpufleet.cloud.attempt",
+            # Merely loading ansible-runner's would put its event markers into the output.
+            "ANSIBLE_CALLBACK_PLUGINS": os.devnull,
             "PYTHONUNBUFFERED": "1",
         }
         compat.run_folder().mkdir(parents=True, exist_ok=True)

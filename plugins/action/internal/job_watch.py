@@ -36,10 +36,12 @@ class ActionModule(Step):
         problems = [results[step].get("problem") for step in ("node", "start") for results in gang.values()]
         if causes := list(dict.fromkeys(filter(None, [*problems, head["problem"]]))):
             self._call_off(head.get("id"), causes)
-        elif self.settings.action == "run":
-            self._follow(head["id"], head["state"], is_new=head["changed"], size=len(gang))
-        else:
-            self._attach()
+            return
+        with self.keepalive("still following the job"):
+            if self.settings.action == "run":
+                self._follow(head["id"], head["state"], is_new=head["changed"], size=len(gang))
+            else:
+                self._attach()
 
     def _call_off(self, job_id: str | None, causes: Sequence[str]) -> None:
         more = f" And {len(causes) - 3} more." if len(causes) > 3 else ""

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
+from ansible.errors import AnsibleError
+from ansible.utils.display import Display
+
 from ...module_utils.base import values
+from ...module_utils.base.errors import FleetError
 from ...module_utils.base.values import Json
 from ...module_utils.reconciler.deletion import idleness
+from ...module_utils.spec import settings
+from ...plugin_utils import reap_webhook
 from ...plugin_utils.action import Action
-from ...plugin_utils.inventory import hosts
+from ...plugin_utils.inventory import direct
 from ...plugin_utils.inventory.ssh_command import login
+from ...plugin_utils.reap_webhook import Message
 
 GROUP = "_gpufleet_reap"
 
@@ -26,19 +34,11 @@ class ActionModule(Action, connects=False):
         self.refuse_misspellings(["reap_idle"])
         if not values.boolean("reap_idle", self.given("reap_", ["idle"]).get("idle", True)):
             clusters = []
-        access = hosts.Access.parse(self.cluster_options(hosts.OPTIONS))
-        found = (
-            host
-            for cluster in clusters
-            for node in cluster["nodes"]
-            for host in hosts.inventory_hosts([{**cluster, "nodes": [node]}], access)
-        )
         return {
             "clusters": clusters,
             "hosts": [
                 {"name": host.variables["gpufleet_id"], "groups": [GROUP], "variables": host.variables}
-                for host in found
-                if not host.not_ready
+                for host in direct.running_hosts(self, clusters)
             ],
         }
 
@@ -60,6 +60,19 @@ class ActionModule(Action, connects=False):
                 left_alone.append(entry)
         return {"idle": idle, "left_alone": left_alone, "orders": orders}
 
+    def _notify(self, found: Json, outcome: Json) -> dict[str, Any]:
+        """Comes after all deletions, and no slip in its settings fails the run."""
+        try:
+            given = self.given("reap_", ["webhook", "warn_before", "every"])
+            url = settings.setting({"reap_webhook": given.get("webhook")}, "reap_webhook")
+            messages = _messages(found, outcome, given) if url and not self.check_mode else []
+            problem = reap_webhook.post(url, messages) if url and messages else None
+        except AnsibleError:
+            problem = "reap_webhook, reap_warn_before or reap_every cannot be templated, so nothing was posted."
+        if problem:
+            Display().warning(problem)
+        return {}
+
     def _outcome(self, found: Json, verdicts: Json, done: Sequence[Json]) -> dict[str, Any]:
         idle, left_alone, errors = [], list(verdicts["left_alone"]), list(found["errors"])
         for entry, result in zip(verdicts["idle"], done, strict=True):
@@ -71,3 +84,21 @@ class ActionModule(Action, connects=False):
                 idle.append(entry)
         removed = {key: found[key] for key in ("expired", "leftovers", "still_billing")}
         return {"outcome": {**removed, "idle": idle, "left_alone": left_alone, "errors": errors}}
+
+
+def _messages(found: Json, outcome: Json, given: Json) -> list[Message]:
+    staying = {(one["name"], one["cloud"]): one for one in found["clusters"]}
+    messages = [Message("deleted", one, f"it expired at {one['expires_at']}") for one in outcome["expired"]]
+    for one in outcome["idle"]:
+        key = one["name"], one["cloud"]
+        if one["action"] == "stop":
+            messages.append(Message("stopped", staying[key], one["reason"]))
+        else:
+            messages.append(Message("deleted", staying.pop(key), one["reason"]))
+    try:
+        before = values.duration_or_off("reap_warn_before", given.get("warn_before", "1h"))
+        every = values.duration("reap_every", given["every"]) if "every" in given else None
+    except FleetError as error:
+        Display().warning(f"No expiry was announced: {error}")
+        return messages
+    return messages + reap_webhook.expiry_warnings(list(staying.values()), before, every, time.time())

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ansible.utils.display import Display
-
+from ...plugin_utils import output
 from ...plugin_utils.action import Action
 from ...plugin_utils.reports.overviews import OVERVIEWS
 from ...plugin_utils.reports.reports import REPORTS
@@ -18,5 +17,5 @@ class ActionModule(Action, connects=False):
             arguments["lines"] if "lines" in arguments else (REPORTS | OVERVIEWS)[arguments.pop("kind")](**arguments)
         )
         if lines and not self.no_log:
-            Display().display("\n".join(lines))
+            output.show(lines)
         return {"lines": lines}

@@ -17,6 +17,7 @@ from ...plugin_utils.inventory import hosts
 from ...plugin_utils.inventory.login_key import derive_public_key
 from ...plugin_utils.schedule import schedule, script
 
+WEBHOOK = "GPUFLEET_REAP_WEBHOOK"
 USUAL = {"action": "install", "name": "reap", "every": "10m", "with": "auto"}
 
 
@@ -47,6 +48,10 @@ class ActionModule(Action, connects=False):
         if secrets:
             script.check_environment_file(secrets)
         variables = self._variables()
+        if "webhook" in self.given("reap_", ["webhook"]) or (os.environ.get(WEBHOOK) and not secrets):
+            Display().warning(
+                f"The webhook is a secret, and is not copied. Put {WEBHOOK} in schedule_environment_file."
+            )
         text = script.text(_environment(), secrets, variables)
         Display().display(f"A trial run without your shell, in check mode:\n{script.rehearse(text)}")
         changed = named.install(scheduler, minutes, text, check_mode=self.check_mode)
@@ -70,7 +75,9 @@ class ActionModule(Action, connects=False):
         options = {"ssh_private_key_file": compat.private_key_file() or None} | options
         plain = script.plain_options(options) | {"clouds": clouds, "expect_account": expected}
         idle = values.boolean("reap_idle", self.given("reap_", ["idle"]).get("idle", True))
-        return {**{f"cluster_{name}": value for name, value in plain.items()}, "reap_idle": idle}
+        own = {f"reap_{name}": str(one) for name, one in self.given("reap_", ["warn_before"]).items()}
+        values.duration_or_off("reap_warn_before", own.get("reap_warn_before", "1h"))
+        return {**{f"cluster_{name}": value for name, value in plain.items()}, **own, "reap_idle": idle}
 
 
 def _environment() -> dict[str, str]:
@@ -78,7 +85,7 @@ def _environment() -> dict[str, str]:
     return script.plain_environment() | {
         "ANSIBLE_COLLECTIONS_PATH": str(own_process.COLLECTIONS),
         "ANSIBLE_STDOUT_CALLBACK": "gpufleet.cloud.brief",
-        "ANSIBLE_SSH_COMMON_ARGS": compat.ssh_common_args(),
+        "ANSIBLE_SSH_COMMON_ARGS": compat.ssh_setting("ssh_common_args"),
         "ANSIBLE_INVENTORY": os.devnull,
         "ANSIBLE_INVENTORY_UNPARSED_WARNING": "false",
         "ANSIBLE_LOCALHOST_WARNING": "false",

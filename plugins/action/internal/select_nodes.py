@@ -7,15 +7,11 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
-
-from ansible.utils.display import Display
 
 from ...module_utils.base.errors import FleetError, Kind, invalid
 from ...plugin_utils.action import CLOUD_DEFAULTS, Action
-from ...plugin_utils.inventory import hosts
-from ...plugin_utils.inventory.user_settings import ARGUMENTS, UserSettings
+from ...plugin_utils.inventory import direct, hosts
 
 # A role's parameters end with the role, and the node role needs these in a later play.
 FIREWALL_VARIABLE = "_gpufleet_firewall"
@@ -61,7 +57,7 @@ class ActionModule(Action, connects=False):
                 return {"hosts": [], "group": None, "problems": problems}
             raise FleetError(Kind.UNAVAILABLE, f"{name} is not ready ({'; '.join(problems)})", "Run up first.")
 
-        found = self._with_user_settings(found)
+        found = direct.with_user_settings(self, found)
         # Named after these very nodes, so it can hold no host of the user's and none that has been removed.
         members = "".join(host.name + host.variables["gpufleet_id"] for host in found)
         group = f"_gpufleet_{hashlib.sha256(members.encode()).hexdigest()[:10]}" if self.args["own_groups"] else None
@@ -78,22 +74,6 @@ class ActionModule(Action, connects=False):
                 for host in found
             ],
         }
-
-    def _with_user_settings(self, found: list[hosts.InventoryHost]) -> list[hosts.InventoryHost]:
-        sources = (Path(source) for source in self.task_vars.get("ansible_inventory_sources", []))
-        folders = [*(one if one.is_dir() else one.parent for one in sources if one.exists()), self.playbook_folder]
-        # The controller is in the group all, whose variables may also stand in an inventory file.
-        is_of_all = "gpufleet_id" not in self.task_vars and self.task_vars["inventory_hostname"] == "localhost"
-        known = {
-            name: one
-            for name, one in self.task_vars.items()
-            if is_of_all and (name == ARGUMENTS or not name.startswith("ansible_"))
-        }
-        settings = UserSettings(*self.loader_and_templar, folders, known)
-        found = settings.apply(found)
-        for warning in settings.warnings:
-            Display().warning(warning)
-        return found
 
     def _firewall_rules(self, first: hosts.InventoryHost) -> dict[str, Any]:
         """What an earlier call asked for this same cluster holds, unless this one says otherwise."""

@@ -17,7 +17,7 @@ from ...plugin_utils.action import Action
 from ...plugin_utils.inventory import ssh_config
 from ...plugin_utils.layers import ENGINES
 
-OPTIONS = ("engine", "mesh", "shared_folder", "drain", "ssh_config", "allow_shrink", "count")
+OPTIONS = ("engine", "mesh", "shared_folder", "drain", "ssh_config", "allow_shrink", "count", "replace", "name")
 ROLE_VARIABLES = (
     "mesh_state",
     "mesh_port",
@@ -51,13 +51,17 @@ def _settings(options: Mapping[str, Any], default_engine: str) -> dict[str, Any]
     wants_mesh = None if is_auto else values.boolean("cluster_mesh", options["mesh"])
     may_shrink = "count" in options and values.boolean("cluster_allow_shrink", options.get("allow_shrink", False))
     folder = shared_folder.parse_path("cluster_shared_folder", options.get("shared_folder"))
+    steps = {
+        "remember_keys": values.items(options.get("replace")) and "name" in options,
+        "drain": values.boolean("cluster_drain", options.get("drain", True)) and may_shrink,
+    }
     return {
         "engine": engine,
         "default_engine": default_engine,
         "mesh": wants_mesh,
         "shared_folder": folder,
         "needs_root": (engine or default_engine) != "none" or bool(wants_mesh or folder),
-        "drains": values.boolean("cluster_drain", options.get("drain", True)) and may_shrink,
+        "first_steps": [step for step, is_due in steps.items() if is_due],
     }
 
 

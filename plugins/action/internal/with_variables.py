@@ -11,9 +11,11 @@ from typing import Any
 from ansible.errors import AnsibleUndefinedVariable
 
 from ...module_utils.base.values import Json
+from ...module_utils.entry import opt_in, registry
 from ...module_utils.entry.options import argument_spec
 from ...module_utils.node.idle import idle
 from ...plugin_utils.action import ALL_MODULES
+from ...plugin_utils.awx import launcher
 from ...plugin_utils.inventory.login_key import public_half
 from .. import controller
 
@@ -25,6 +27,11 @@ class ActionModule(controller.ActionModule):
     def execute(self) -> dict[str, Any]:
         asked, module = dict(self.args), str(self.args["module"])
         options = self._options(module, asked)
+        if module == "cluster":
+            options |= launcher.owner_options(self.task_vars, options["name"])
+        elif module == "offer_info" and launcher.SCOPE in self.task_vars:
+            asked_for = launcher.owner_options(self.task_vars, self.cluster_options(["name"]).get("name"))
+            options |= {"owner": asked_for["owner"]} if "owner" in asked_for else {}
         is_renting = options.get("state") == "present"
         if is_renting:
             login_key = public_half(self.cluster_options(["ssh_private_key_file"]).get("ssh_private_key_file"))
@@ -48,7 +55,15 @@ class ActionModule(controller.ActionModule):
         if module != "internal.auto_teardown":
             checked = names & TEARDOWN_GUARDS if options.get("state") in ("absent", "stopped") else names
             self.refuse_misspellings(f"cluster_{name}" for name in checked if not options.get(name))
+        if "infra" not in spec:
+            options |= opt_in.as_switches(self._places(asked.get("fallbacks")), registry.OPT_IN)
         return options | self.cluster_options(names, asked.get("fallbacks"))
+
+    def _places(self, fallbacks: Json | None) -> Json:
+        try:
+            return self.cluster_options(["infra", "alternatives"], fallbacks)
+        except AnsibleUndefinedVariable:
+            return {}  # They are for a launch, which this step is not.
 
     def _stops_when_idle(self, fallbacks: Json) -> bool:
         try:

@@ -27,6 +27,8 @@ _VARIABLES = {
 }
 # The cloud whose nodes have an identity for each store.
 HOME_CLOUDS = {"s3": "aws", "gs": "gcp", "oci": "oci"}
+# Where nodes get one only on request, the option that asks for it.
+IDENTITY_OPTIONS = {"aws": "aws_instance_profile", "gcp": "gcp_node_service_account"}
 _GOOGLE_S3 = "https://storage.googleapis.com"
 
 

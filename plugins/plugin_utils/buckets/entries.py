@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...module_utils.base.errors import invalid, printable
 from ...module_utils.base.values import Json
 from ..job.validation import ValidationErrors, is_empty
 
@@ -61,6 +62,19 @@ class Bucket:
 
 def is_bucket(entry: object) -> bool:
     return isinstance(entry, dict) or bool(isinstance(entry, str) and _ADDRESS.fullmatch(entry.strip()))
+
+
+def from_lines(text: object) -> dict[str, Json]:
+    """`job_buckets`, as entries of `job_file_mounts`. It can name no local file, and so is safe in a survey."""
+    found = {}
+    for line in text if isinstance(text, list) else str(text).lstrip("\ufeff").splitlines():
+        words = str(line).split()
+        if words and not (len(words) in (2, 3) and _ADDRESS.fullmatch(words[1])):
+            example = "Write each line like /data s3://name/path, perhaps with COPY or MOUNT_CACHED after it."
+            raise invalid(f"job_buckets: '{printable(line)}' is not a path on the nodes and a bucket", example)
+        if words:
+            found[words[0]] = dict(zip(("source", "mode"), words[1:], strict=False))
+    return found
 
 
 def parse(

@@ -13,7 +13,7 @@ from ...module_utils.base.parallel import map_or_raise
 from ...module_utils.node.buckets.rclone import PARALLEL, TRANSFER_SECONDS, Access, Rclone, cause, remote
 from ..job.sending import describe
 from . import scratch
-from .access import HOME_CLOUDS, NAMED, OPTION, BucketAccess
+from .access import HOME_CLOUDS, IDENTITY_OPTIONS, NAMED, OPTION, BucketAccess
 from .entries import Bucket
 
 _VERBS = {"COPY": "is copied to", "MOUNT": "is mounted at", "MOUNT_CACHED": "is mounted, with a cache, at"}
@@ -76,7 +76,7 @@ class BucketSetup:
         cloud = HOME_CLOUDS.get(str(bucket.store))
         kinds = len(self._access.logins(bucket, cloud))
         if not cloud or kinds == 1 or not self._has_identity(cloud):
-            other = " On GCP, gcp_node_service_account serves too." if cloud == "gcp" else ""
+            other = f" On {cloud.upper()}, {IDENTITY_OPTIONS[cloud]} serves too." if cloud in IDENTITY_OPTIONS else ""
             raise FleetError(Kind.AUTH, f"the nodes would have no access to {bucket.root}: {why}", _NAME_ONE + other)
         stays = "" if bucket.persistent else " It is never deleted, since the controller does not make it."
         warning = f"Access to {bucket.root} is not confirmed: the nodes will use their own identity on {cloud}.{stays}"

@@ -47,7 +47,7 @@ def fate(host: Mapping[str, Any], connection: Mapping[str, Any], environment: Ma
 
 def _read(options: Mapping[str, Any], cluster: str, node_id: str) -> str:
     clock = Clock()
-    drivers = registry.connect(options, clock)
+    drivers = registry.connect(options, clock, cluster)
     # Twice, since one listing can lag behind another.
     for pause in (0, 2):
         clock.sleep(pause)

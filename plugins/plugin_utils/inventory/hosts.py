@@ -176,6 +176,8 @@ def _host(cluster: Json, node: Json, access: Access) -> InventoryHost:
         **{f"gpufleet_{field}": node[field] for field in _NODE_FIELDS},
         "gpufleet_network_tier": node.get("network_tier"),
         "gpufleet_volumes": node.get("volumes", []),
+        "gpufleet_owner": cluster.get("owner"),
+        "gpufleet_labels": cluster.get("labels", {}),
         "gpufleet_head": f"{cluster['name']}-head{suffix}",
         "gpufleet_managed_by": cluster.get("managed_by", "gpufleet"),
     }

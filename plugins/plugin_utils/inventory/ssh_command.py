@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..compat import CoreAction
@@ -15,7 +15,11 @@ _ANY_PYTHON = '"$(for v in 3.14 3.13 3.12 3.11 3.10 3.9 3; do command -v python$
 
 def ssh_command(action: CoreAction) -> list[str]:
     """For the task's own host, which is one that we rented, and so takes a key."""
-    option = action.connection_option
+    return command_line(action.connection_option)
+
+
+def command_line(option: Callable[[str], Any]) -> list[str]:
+    """`option` gives those of Ansible's ssh connection."""
     # ssh takes the first value of each. A shared connection could be a dead one, or outlive the command.
     fixed = {"ControlPath": "none", "BatchMode": "yes", "ConnectTimeout": option("timeout") or 10}
     key_file = option("private_key_file")

@@ -38,7 +38,7 @@ class UserSettings:
         """`folders` may hold group_vars, and `of_all` is what else is known of the group `all`."""
         self._read: Callable[[str], dict[str, Any]] = cache(partial(compat.group_variables, loader, list(folders)))
         self._templar = templar
-        self._of_all = {ARGUMENTS: compat.ssh_common_args(), **of_all}
+        self._of_all = {ARGUMENTS: compat.ssh_setting("ssh_common_args"), **of_all}
         self._found: dict[tuple[str, ...], dict[str, str]] = {}
         self.warnings: dict[str, None] = {}
 

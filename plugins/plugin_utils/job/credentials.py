@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,24 @@ from .. import compat
 OPTIONS = ("ssh_private_key_file", *(name for name in registry.connection_options() if name.endswith("_file")))
 
 
-def is_cloud_variable(name: str) -> bool:
-    patterns = ("GPUFLEET_.*", *(cloud.SECRET_VARIABLES for cloud in registry.CLOUDS.values()))
+def _in_use(dormant_clouds: Collection[str]) -> list[registry.Access]:
+    """The keys of an opt-in cloud that is not in use are there for other work, such as a job's own S3 calls."""
+    return [access for name, access in registry.CLOUDS.items() if name not in dormant_clouds]
+
+
+def is_cloud_variable(name: str, dormant_clouds: Collection[str] = ()) -> bool:
+    patterns = ("GPUFLEET_.*", *(cloud.SECRET_VARIABLES for cloud in _in_use(dormant_clouds)))
     return any(re.fullmatch(pattern, name) for pattern in patterns)
 
 
 class SecretFiles:
     """Known by their inodes, so that no link and no other spelling of a path gets past."""
 
-    def __init__(self, options: Mapping[str, Any], named_by_user: Iterable[Path]) -> None:
+    def __init__(
+        self, options: Mapping[str, Any], named_by_user: Iterable[Path], dormant_clouds: Collection[str]
+    ) -> None:
         """`options` are the `cluster_` variables of OPTIONS."""
-        named = [path for cloud in registry.CLOUDS.values() for path in cloud.secret_paths(options)]
+        named = [path for cloud in _in_use(dormant_clouds) for path in cloud.secret_paths(options)]
         named += ["~/.ssh", values.text(options.get("ssh_private_key_file")), compat.private_key_file()]
         paths = [Path(os.path.expanduser(path)) for path in named if path]
         # A key in such a folder may be a link to somewhere else.

@@ -84,7 +84,9 @@ def _expand(value: str, earlier: Mapping[str, str], *, escapes: bool) -> str:
     return re.sub(r"""\\(?P<escaped>["\\$`nt])|\$(?P<name>\{\w+\}|\w+)""", meaning, value)
 
 
-def resolve(section: str, declared: Declared, asked_by_user: Collection[str]) -> dict[str, str]:
+def resolve(
+    section: str, declared: Declared, asked_by_user: Collection[str], dormant_clouds: Collection[str] = ()
+) -> dict[str, str]:
     """A name without a value takes the controller's."""
     resolved = {}
     for name, given in declared.items():
@@ -92,7 +94,7 @@ def resolve(section: str, declared: Declared, asked_by_user: Collection[str]) ->
         shown = printable(name) if section == "env" or (name.isupper() and NAME.fullmatch(name)) else "an entry"
         if not NAME.fullmatch(name):
             raise invalid(f"job_{section}: {shown} is not a variable's name", "Use letters, digits and underscores.")
-        if given is None and name not in asked_by_user and credentials.is_cloud_variable(name):
+        if given is None and name not in asked_by_user and credentials.is_cloud_variable(name, dormant_clouds):
             next_step = f"If the nodes should have it, name it in job_{section}."
             raise invalid(f"the task asks for {name}, which may be a cloud credential", next_step)
         value = os.environ.get(name) or None if given is None else given

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.base.values import Json
+from ...module_utils.entry import registry
 from ...module_utils.model import gpus
 from . import environment, resources, task_config, task_volumes
 from .resources import Resources
@@ -28,6 +29,7 @@ class Setting:
     overridden: Collection[str] = ("infra",)  # Options, and `container`, for which a variable is set.
     cluster: str = "gpufleet"
     may_use: Callable[[str], bool] = lambda cloud: False
+    dormant: Collection[str] = tuple(registry.OPT_IN)  # The opt-in clouds that only the task could bring into use.
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,12 @@ class Needs:
 
 def of_task(task: Task, setting: Setting, variables: dict[str, str]) -> Needs:
     """`variables` are filled into the names of volumes."""
-    wanted = resources.translate(task.resources, setting.overridden, task.errors)
+    out_of_reach = [cloud for cloud in registry.OPT_IN if cloud in setting.dormant or not setting.may_use(cloud)]
+    wanted = resources.translate(task.resources, setting.overridden, task.errors, out_of_reach)
 
     def may_use(cloud: str) -> bool:
+        if cloud in setting.dormant and not names(wanted, cloud):
+            return False
         return any(allows(one.get("infra"), cloud) for one in wanted.candidates) and setting.may_use(cloud)
 
     config = task_config.translate(task.config, may_use, task.errors)
@@ -59,6 +64,10 @@ def of_task(task: Task, setting: Setting, variables: dict[str, str]) -> Needs:
 def allows(infra: object, cloud: str) -> bool:
     places = values.items(infra)
     return not places or any(place.partition("/")[0].strip().lower() in ("*", cloud) for place in places)
+
+
+def names(wanted: Resources, cloud: str) -> bool:
+    return any(place.partition("/")[0] == cloud for one in wanted.candidates for place in one.get("infra", ()))
 
 
 def only_on(wanted: Resources, cloud: str) -> Resources:

@@ -70,8 +70,16 @@ def _priced(candidate: Json, nodes: int) -> Json:
     return {**candidate, "max_hourly_cost": f"{ceiling * nodes:.4f}"}
 
 
-def translate(resources: Mapping[str, Any], overridden: Collection[str], errors: ValidationErrors) -> Resources:
-    """A field whose option is in `overridden` is left out: a variable has taken its place."""
+def translate(
+    resources: Mapping[str, Any],
+    overridden: Collection[str],
+    errors: ValidationErrors,
+    out_of_reach: Collection[str] = (),
+) -> Resources:
+    """A field whose option is in `overridden` is left out: a variable has taken its place.
+
+    A task that a variable moves cannot land on the clouds in `out_of_reach`.
+    """
     top = {name: value for name, value in resources.items() if name not in (*_LISTS, "autostop")}
     is_moved, overridden = "infra" in overridden, set(overridden) - {"infra"}
     shared = _Block("resources.", top, overridden, errors).options()
@@ -99,7 +107,7 @@ def translate(resources: Mapping[str, Any], overridden: Collection[str], errors:
         errors.add(f"resources.{kinds[0]}", "job_recovery must be the same for all entries that have it")
     result.recovery = next(iter(recoveries), None)
     spread = [{name: value for name, value in one.items() if name not in ("container", "recovery")} for one in spread]
-    _keep_our_clouds([_moved(one, result) for one in spread] if is_moved else spread, result, errors)
+    _keep_our_clouds([_moved(one, result, out_of_reach) for one in spread] if is_moved else spread, result, errors)
     return result
 
 
@@ -115,13 +123,13 @@ def _container(candidates: list[Json], errors: ValidationErrors) -> str | None:
     return next(iter(images), None)
 
 
-def _moved(candidate: Json, result: Resources) -> Json:
-    """Without its place, and without the names that only a cloud which we lack would know."""
+def _moved(candidate: Json, result: Resources, out_of_reach: Collection[str]) -> Json:
+    """Without its place, and without the names that only a cloud which is not in use would know."""
     cloud = candidate.get("cloud", "*")
     moved = {name: value for name, value in candidate.items() if name not in _PLACE}
     if cloud in _KUBERNETES:
         moved.pop("image", None)
-    if cloud not in ("*", *registry.CLOUDS):
+    if cloud not in ("*", *registry.CLOUDS) or cloud in out_of_reach:
         for name in ("instance_type", "image"):
             if name in moved:
                 result.warnings.append(

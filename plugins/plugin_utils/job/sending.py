@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,13 @@ class Mount:
 
 
 class Shipment:
-    def __init__(self, mounts: Sequence[Mount], fetched_to: Path, cluster_options: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        mounts: Sequence[Mount],
+        fetched_to: Path,
+        cluster_options: Mapping[str, Any],
+        dormant_clouds: Collection[str] = (),
+    ) -> None:
         """What was fetched is never sent back, over the newer results on the nodes."""
         self._mounts = mounts
         self._fetched_to = str(fetched_to.resolve())
@@ -35,13 +41,13 @@ class Shipment:
             self._entries = [dict(self._list(mount)) for mount in mounts]
         except OSError as error:
             raise invalid(f"could not read {error.filename}: {error.strerror}") from None
-        self._refuse_credentials(cluster_options)
+        self._refuse_credentials(cluster_options, dormant_clouds)
 
-    def _refuse_credentials(self, cluster_options: Mapping[str, Any]) -> None:
+    def _refuse_credentials(self, cluster_options: Mapping[str, Any], dormant_clouds: Collection[str]) -> None:
         if not any(mount.is_from_task for mount in self._mounts):
             return
         named = [mount.source for mount in self._mounts if not (mount.is_from_task or mount.is_workdir)]
-        secret_files = SecretFiles(cluster_options, named)
+        secret_files = SecretFiles(cluster_options, named, dormant_clouds)
         for mount, entries in zip(self._mounts, self._entries, strict=True):
             source = mount.source.resolve()
             for name, entry in entries.items():

@@ -23,6 +23,7 @@ DEFAULTS = {
     "fetch_to": "job-results",
     "output_lines": 50,
     "reconnect_timeout": 600,
+    "keepalive": "2m",
     "upload_timeout": 600,
     "ssh": True,
     "torchrun_variables": True,
@@ -46,6 +47,7 @@ class Settings:
     address: str | None
     output_lines: int
     reconnect_timeout: float
+    keepalive: float
     upload_timeout: float
     ssh: bool
     torchrun_variables: bool
@@ -78,6 +80,7 @@ def parse(variables: Mapping[str, Any]) -> Settings:
         master_port=None if port is None else values.whole_number("job_master_port", port, 1, 65535),
         address=_address(given["address"]) if "address" in given else None,
         output_lines=values.whole_number("job_output_lines", given["output_lines"], 0, 100_000),
+        keepalive=values.duration_or_off("job_keepalive", given["keepalive"]),
         reconnect_timeout=values.seconds("job_reconnect_timeout", given["reconnect_timeout"], 0),
         upload_timeout=values.seconds("job_upload_timeout", given["upload_timeout"], 1),
         ssh=values.boolean("job_ssh", given["ssh"]),

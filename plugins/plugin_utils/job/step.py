@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 import tarfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from ansible.utils.display import Display
 
 from ...module_utils.base.errors import FleetError, invalid, printable
 from ...module_utils.base.values import Json
+from ...module_utils.entry import registry
 from ...module_utils.node.job.packing import pack
+from .. import output
 from ..action import CLOUD_DEFAULTS, Action
 from . import credentials, needs, sending, settings, work
 
@@ -100,11 +103,27 @@ class Step(Action):
     def read_job(self, in_playbook: bool) -> work.Job:
         """For nodes that exist."""
         has_own_image = in_playbook and self.variables("cluster_", ["image"])
-        return work.Job(self.wanted, self.folders, needs.Setting(("infra", "image") if has_own_image else ("infra",)))
+        setting = needs.Setting(("infra", "image") if has_own_image else ("infra",), dormant=self.dormant_clouds)
+        return work.Job(self.wanted, self.folders, setting)
+
+    @cached_property
+    def connection_options(self) -> Json:
+        return self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(["clouds", *registry.connection_options()])
+
+    @cached_property
+    def dormant_clouds(self) -> Collection[str]:
+        """The opt-in clouds that the user's settings leave out, whose keys are then a job's to take."""
+        own = [name for name in registry.connection_options() if name.startswith(tuple(registry.OPT_IN))]
+        try:
+            options = self.module_defaults(CLOUD_DEFAULTS) | self.cluster_options(["clouds", "infra", *own])
+        except AnsibleUndefinedVariable:
+            options = {}  # They are the controller's, where the job has been checked with them.
+        return [cloud for cloud in registry.dormant(options) if cloud != self.facts.get("cloud")]
 
     def shipment(self, mounts: Sequence[sending.Mount]) -> sending.Shipment:
         options = self.variables("cluster_", credentials.OPTIONS)
-        return sending.Shipment(mounts, self.settings.fetch_to, self.module_defaults(CLOUD_DEFAULTS) | options)
+        options = self.module_defaults(CLOUD_DEFAULTS) | options
+        return sending.Shipment(mounts, self.settings.fetch_to, options, self.dormant_clouds)
 
     def name_outward_links(self, shipment: sending.Shipment) -> None:
         if links := shipment.outward_links():
@@ -128,7 +147,11 @@ class Step(Action):
 
     def show(self, *lines: str) -> None:
         if lines and not self.no_log:
-            Display().display("\n".join(map(clean, lines)))
+            output.show(map(clean, lines))
+
+    def keepalive(self, what: str) -> AbstractContextManager[None]:
+        seconds = self.settings.keepalive
+        return output.keepalive(what, seconds) if seconds and not (self.no_log or self.attempt) else nullcontext()
 
     def warn(self, message: str) -> None:
         Display().warning(clean(message))

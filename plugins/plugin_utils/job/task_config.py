@@ -11,7 +11,7 @@ from ...module_utils.entry import registry
 from .validation import ValidationErrors, is_empty
 
 # Sections for places that we do not rent from.
-_ELSEWHERE = ("aws", "azure", "kubernetes", "nebius", "runpod", "slurm", "ssh", "vast")
+_ELSEWHERE = ("azure", "kubernetes", "nebius", "runpod", "slurm", "ssh", "vast")
 
 
 @dataclass
@@ -25,7 +25,7 @@ def translate(config: Json, may_use: Callable[[str], bool], errors: ValidationEr
     """`may_use` tells whether the task can land on that cloud."""
     result = Config()
     for section, content in config.items():
-        if is_empty(content) or section in _ELSEWHERE:
+        if is_empty(content) or section in _ELSEWHERE or (section in registry.OPT_IN and not may_use(section)):
             continue
         settings = (
             {f"{section}.{key}": one for key, one in content.items()}
@@ -50,6 +50,10 @@ def _honour(name: str, value: object, result: Config, errors: ValidationErrors) 
         result.cluster["gcp_network"] = errors.text(shown, value)
     elif name == "gcp.subnet_names" and len(texts) == 1:
         result.cluster["gcp_subnet"] = errors.text(shown, texts[0])
+    elif name == "aws.specific_reservations":
+        result.cluster["aws_capacity_reservation"] = [errors.text(shown, one) for one in texts]
+    elif name in ("aws.disk_encrypted", "aws.prioritize_reservations"):
+        return bool(errors.flag(shown, value))  # Both are always so.
     elif name == "gcp.enable_gpu_direct":
         result.on_gcp |= {"network_tier": "best"} if errors.flag(shown, value) else {}
     elif name == "gcp.managed_instance_group":

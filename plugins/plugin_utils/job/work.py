@@ -26,7 +26,7 @@ from .validation import ValidationErrors, is_empty
 KINDS = ("command", "script", "task")
 NAMES = (
     *KINDS,
-    *("setup", "workdir", "workdir_ref", "remote_workdir", "file_mounts", "env", "secrets", "nodes"),
+    *("setup", "workdir", "workdir_ref", "remote_workdir", "file_mounts", "buckets", "env", "secrets", "nodes"),
     *("image", "container_options", "registry_user", "registry_password", "miniforge_url", "bucket_access"),
     *("service_port", "service_path", "service_timeout"),
 )
@@ -70,6 +70,9 @@ class Job:
         if "image" in given:
             setting = replace(setting, overridden={*setting.overridden, "container"})
         self.needs = [needs.of_task(task, setting, _known_variables(given, task)) for task in self.tasks]
+        self.dormant_clouds = [
+            cloud for cloud in setting.dormant if not any(needs.names(one.resources, cloud) for one in self.needs)
+        ]
 
     def resources(self) -> Resources:
         return needs.of_pipeline(self.tasks, [one.resources for one in self.needs])
@@ -97,7 +100,7 @@ class Job:
 
     def _work(self, task: Task | None, own: Needs) -> Work:
         given, errors = self._given, task.errors if task else self.errors
-        env, secrets, inherited = _variables(given, task)
+        env, secrets, inherited = _variables(given, task, self.dormant_clouds)
         title, run = _main_script(given, task, self._folders)
         setup = _script(given["setup"]) if "setup" in given else task.setup if task else ""
         image = images.choose(own.resources.container, own.container_options, given, env | secrets, errors)
@@ -168,7 +171,7 @@ class Job:
     def _places(
         self, task: Task | None, workdir: str, env: dict[str, str], secrets: dict[str, str]
     ) -> Iterator[Mount | Bucket]:
-        own = _file_mounts(self._given.get("file_mounts", {}))
+        own = _file_mounts(self._given.get("file_mounts", {})) | entries.from_lines(self._given.get("buckets", ""))
         if task:
             folders = [Path.cwd(), task.path.parent]
             for destination, entry in environment.fill(task.file_mounts, env).items():
@@ -217,7 +220,9 @@ def _script(value: object) -> str:
     return environment.as_text(value).replace("\r\n", "\n") + "\n"
 
 
-def _variables(given: Mapping[str, Any], task: Task | None) -> tuple[dict[str, str], dict[str, str], list[str]]:
+def _variables(
+    given: Mapping[str, Any], task: Task | None, dormant_clouds: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str], list[str]]:
     own_env, own_secrets = (environment.parse(f"job_{name}", given.get(name, {})) for name in ("env", "secrets"))
     own = {**own_env, **own_secrets}
     of_task = {**task.envs, **task.secrets} if task else {}
@@ -227,7 +232,8 @@ def _variables(given: Mapping[str, Any], task: Task | None) -> tuple[dict[str, s
     env = {name: value for name, value in declared.items() if name not in secret_names}
     secrets = {name: value for name, value in declared.items() if name in secret_names}
     inherited = [name for name, value in of_task.items() if value is None and name not in own]
-    return environment.resolve("env", env, own), environment.resolve("secrets", secrets, own), inherited
+    resolve = partial(environment.resolve, asked_by_user=own, dormant_clouds=dormant_clouds)
+    return resolve("env", env), resolve("secrets", secrets), inherited
 
 
 def _known_variables(given: Mapping[str, Any], task: Task) -> dict[str, str]:

@@ -45,10 +45,15 @@ class Cluster:
         self.name = name
         self._connection, self._clock, self._show = connection, clock, show
         self._drivers: list[Driver] = []
+        self._unused: list[str] = []
         self._checked_accounts: set[str] = set()
 
     def _connect(self) -> list[Driver]:
-        self._drivers = self._drivers or registry.connect(self._connection, self._clock, tolerant=True)
+        # An attempt may have rented on an opt-in cloud meanwhile, and so have brought it into use.
+        unused = registry.dormant(self._connection, self.name)
+        if not self._drivers or set(self._unused) - set(unused):
+            self._drivers = registry.connect(self._connection, self._clock, self.name, tolerant=True)
+            self._unused = unused
         return self._drivers
 
     def _run(self, reason: Reason | None = None, only_launch: str | None = None) -> Run:
@@ -97,7 +102,7 @@ class Cluster:
             "disk_tier": like.disk_tier,
             "network_tier": like.network_tier,
             "labels": dict(like.labels),
-            "owner": model.owner,
+            "owner": driver.capabilities.labels and model.owner,
             "volumes": [{key: one for key, one in asdict(mount.volume).items() if one} for mount in model.mounts],
         }
         return Home(

@@ -6,56 +6,7 @@ from collections.abc import Callable
 
 from ...module_utils.base.values import Json
 from ...module_utils.reconciler import view
-from .formatting import age, dollars, expiry, gpus, node_table, place, table
-
-
-def status(listing: Json) -> list[str]:
-    clusters, lines = listing["clusters"], ["No clusters."]
-    if clusters:
-        header = ("CLUSTER", "WHERE", "OWNER", "NODES", "GPUS", "STATE", "AGE", "COST", "EXPIRES")
-        costs = [cluster["hourly_cost"] for cluster in clusters]
-        lines = table(header, list(map(_cluster_row, clusters)))
-        known = [cost for cost in costs if cost is not None]
-        lines.append(f"Total: {'at least ' if known and None in costs else ''}{dollars(sum(known) if known else None)}")
-        lines += [note for cluster in clusters for note in _billing_notes(cluster)]
-    if len(clusters) == 1:
-        lines += ["", *node_table(clusters[0])]
-    if listing["leftovers"]:
-        rows = [(one["kind"], one["cloud_id"], one["cluster"], place(one), _fate(one)) for one in listing["leftovers"]]
-        lines += ["", *table(("LEFTOVER", "ID", "OF CLUSTER", "WHERE", "NOTE"), rows)]
-    return lines
-
-
-def _cluster_row(cluster: Json) -> tuple[object, ...]:
-    nodes = len(cluster["nodes"])
-    return (
-        cluster["name"] + (" (SkyPilot)" if cluster["managed_by"] == "skypilot" else ""),
-        place(cluster),
-        cluster["owner"],
-        f"{nodes} of {cluster['count']}" if nodes < cluster["count"] else nodes,
-        gpus(cluster["nodes"][0]),
-        cluster["state"],
-        age(cluster),
-        dollars(cluster["hourly_cost"]),
-        expiry(cluster),
-    )
-
-
-def _billing_notes(cluster: Json) -> list[str]:
-    notes = []
-    if stopped := sum(node["state"] == "stopped" for node in cluster["nodes"]):
-        notes.append(f"{cluster['name']}: {stopped} stopped node(s) still bill, {cluster['stopped_billing']}.")
-    if expiry(cluster).endswith("(passed)"):
-        notes.append(f"{cluster['name']} has expired and still bills. The reap playbook removes it.")
-    return notes
-
-
-def _fate(leftover: Json) -> str:
-    if leftover["is_queued"]:
-        return "queued, and will bring nodes; down cancels it"
-    if leftover["is_volume"] and leftover["holds_data"]:
-        return "holds data, and bills until down with cluster_delete_volumes=true"
-    return "holds data, and bills until you delete it" if leftover["holds_data"] else "reap removes it"
+from .formatting import dollars, gpus, place, table
 
 
 def offers(result: Json, limit: int) -> list[str]:
@@ -99,6 +50,11 @@ def accounts(result: Json) -> list[str]:
         f"{account['cloud']}: {account['problem']}. {account['next_step']}"
         for account in result["accounts"]
         if not account["ready"]
+    ]
+    fixes += [
+        f"{one['cloud']}: the credentials in {one['source']} are not used, since this cloud is opt-in. To rent there, "
+        f"name it in cluster_clouds or cluster_infra, or set GPUFLEET_{one['cloud'].upper()}_ENABLED=true."
+        for one in result["unused"]
     ]
     return table(("CLOUD", "STATE", "ACCOUNT", "CREDENTIALS FROM", "EXPIRE"), rows) + (["", *fixes] if fixes else [])
 
@@ -145,6 +101,4 @@ def reaped(outcome: Json, planned: bool) -> list[str]:
     return (lines or ([] if errors else ["Nothing to reap."])) + kept + errors
 
 
-OVERVIEWS: dict[str, Callable[..., list[str]]] = {
-    one.__name__: one for one in (status, offers, accounts, preflight, reaped)
-}
+OVERVIEWS: dict[str, Callable[..., list[str]]] = {one.__name__: one for one in (offers, accounts, preflight, reaped)}

@@ -5,16 +5,26 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Sequence
 
+from ...module_utils.base import awx_job
 from ...module_utils.base.values import Json
 from ...module_utils.reconciler import view
 from .formatting import dollars, expiry, node_table, place
 
 
-def up(cluster: Json, hosts: Sequence[Json], dashboard_port: int | None, notes: Sequence[str] = ()) -> list[str]:
+def up(
+    cluster: Json,
+    hosts: Sequence[Json],
+    dashboard_port: int | None,
+    notes: Sequence[str] = (),
+    jump_host: str | None = None,
+) -> list[str]:
     head = hosts[0]["variables"]
-    key = ["-i", head["ansible_ssh_private_key_file"]] if "ansible_ssh_private_key_file" in head else []
+    key_file = None if awx_job.is_running() else head.get("ansible_ssh_private_key_file")
+    key = ["-i", key_file] if key_file else []
     target = shlex.join([*key, "-p", str(head["ansible_port"]), f"{head['ansible_user']}@{head['ansible_host']}"])
     ssh = f"ssh {head['ansible_ssh_common_args']}"
+    if awx_job.is_running():  # Its files are gone when its user reads this.
+        ssh = shlex.join(["ssh", *(["-J", jump_host] if jump_host else [])])
     enforcer = ", when the reap playbook runs" if cluster["expiry_enforced_by"] == "reaper" else ""
     lines = [
         f"{cluster['name']} is up on {place(cluster)}.",

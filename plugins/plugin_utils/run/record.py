@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from enum import Enum
 from typing import Any
 
@@ -32,6 +32,7 @@ class Plan:
     down_after: bool
     fetches: bool
     recovery: Json | None = None  # The policy. Empty for an action that only has records to consult.
+    switches: Json = field(default_factory=dict)  # Options that bring in the opt-in clouds which the job names.
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,15 @@ argument_specs:
       cluster_owner:
         description: Whose cluster this is, on clouds that have labels.
         type: raw
+      cluster_default_owner:
+        description: The owner of a new cluster if O(cluster_owner) is left out. It rules no cloud out.
+        type: raw
+      cluster_max_owner_hourly_cost:
+        description: The most US dollars an hour for all clusters of this one's owner.
+        type: raw
+      cluster_budget_clouds:
+        description: Clouds that this limit counts even where O(cluster_clouds) leaves them out.
+        type: raw
       cluster_take_over:
         description: Act on a cluster of another O(cluster_owner).
         type: raw
@@ -145,7 +154,7 @@ argument_specs:
         description: Most US dollars an hour for the whole cluster.
         type: raw
       cluster_clouds:
-        description: The clouds to use, of V(gcp), V(oci), V(cudo), V(fluidstack) and V(hyperbolic).
+        description: The clouds to use, of V(gcp), V(oci), V(cudo), V(fluidstack), V(hyperbolic), V(aws) and V(lambda).
         type: raw
       cluster_infra:
         description: Where a new cluster may go, each as C(cloud[/region[/zone]]), with V(*) for any.

@@ -21,6 +21,8 @@ job_master_port: ""
 job_address: ""
 job_output_lines: 50
 job_reconnect_timeout: 600
+job_keepalive: 2m
+job_buckets: ""
 job_workdir_ref: ""
 job_bucket_access: ""
 job_upload_timeout: 600

@@ -91,6 +91,13 @@ argument_specs:
         description: Seconds to keep trying when the head stops answering.
         type: raw
         default: 600
+      job_keepalive:
+        description: After so long without output, a line says that the job is still followed. V(false) prints none.
+        type: raw
+        default: 2m
+      job_buckets:
+        description: Buckets alone, one on each line as C(PATH ADDRESS [MODE]). They join O(job_file_mounts).
+        type: raw
       job_workdir_ref:
         description: The branch, tag or commit, where the workdir is a git address.
         type: raw

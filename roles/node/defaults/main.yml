@@ -2,6 +2,8 @@
 node_ports: "{{ cluster_ports | default(none) }}"
 node_allowed_cidrs: "{{ cluster_allowed_cidrs | default(none) }}"
 node_ssh_cidrs: "{{ cluster_ssh_cidrs | default(none) }}"
+node_authorized_keys: []
+node_revoked_keys: []
 node_network: ""
 node_gpu_count: "{{ gpufleet_accelerator_count | default(0) }}"
 node_volumes: "{{ gpufleet_volumes | default([]) }}"

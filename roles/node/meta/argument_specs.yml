@@ -24,6 +24,14 @@ argument_specs:
         description: Who may reach SSH, besides peers and the controller. Left out means unchanged; at
           first, everybody.
         type: raw
+      node_authorized_keys:
+        description: Public keys, or files of them, to add for the login user. Keys that are there already stay.
+        type: raw
+        default: []
+      node_revoked_keys:
+        description: Public keys, files of them or SHA256 fingerprints, to remove. The run's own key is refused.
+        type: raw
+        default: []
       node_network:
         description: 'Which address peers use: V(auto), V(private), V(public), an address range or an
           interface. Left out means unchanged; at first, V(auto).'

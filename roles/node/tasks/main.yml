@@ -12,6 +12,10 @@
   become: false
   register: _node_probe
 
+- name: Settle who may log in
+  ansible.builtin.import_tasks: keys.yml
+  when: not _node_has_keys | default(false)
+
 - name: Set up the firewall, the hosts file, the GPUs, the idle probe and the volumes
   gpufleet.cloud.internal.node_configure:
     name: "{{ inventory_hostname }}"

@@ -68,7 +68,8 @@ def test_slurm_grows_drains_and_takes_nodes_back(full):
     head = full.hostvars()["train-head"]
     assert set(full.ssh(head, KEYS).split()).isdisjoint(keys)
     assert full.ssh(head, "srun -N2 printenv GLOO_SOCKET_IFNAME").split() == ["eth0"] * 2
-    assert full.ssh(head, "ssh train-worker-1 'cat .ssh/authorized_keys; sudo ls /etc/wireguard'").count("\n") == 0
+    left = full.ssh(head, "ssh train-worker-1 'grep gpufleet-cluster .ssh/authorized_keys; sudo ls /etc/wireguard'")
+    assert (left.count("\n"), left.endswith(" gpufleet-cluster")) == (0, True)
     full.ssh(head, "sudo scontrol update NodeName=train-worker-1 State=drain Reason=mine")
     output = full.playbook("up", **UP)
     assert set(changed_counts(output).values()) == {0}

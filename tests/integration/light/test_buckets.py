@@ -15,7 +15,7 @@ file_mounts:
   ~/scratch: {{name: $SCRATCH, store: $STORE, source: {project}, mode: copy, persistent: false}}
   ~/kept: {{name: kept, source: [{project}/src, {project}/top], mode: COPY}}
   ~/old: {{name: shelf, mode: COPY, persistent: false}}
-run: cd && echo $(cat data/a one.txt) $(find scratch/[a-z]* kept -type f | sort) $(env | grep -c AWS_)
+run: cd && echo $(cat data/a one.txt) $(find scratch/[a-z]* kept -type f | sort) $(env | grep AWS_ | grep -vc DISABLED)
 """
 RUN = {"cluster_name": "train", "cluster_accelerators": "L40", "job_launch": True, "job_command": "cat data/a"}
 

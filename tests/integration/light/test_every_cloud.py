@@ -9,9 +9,10 @@ import threading
 import pytest
 from profiles import PROFILES
 from shell import ROOT, family, open_shell
+from tiers import long_but
 
 
-@pytest.mark.parametrize("name", PROFILES)
+@pytest.mark.parametrize("name", long_but(*(name for name in PROFILES if name != "lambda"), of=PROFILES))
 def test_a_playbook_that_is_killed_at_its_create_is_finished_by_the_next(name):
     profile = PROFILES[name]
     with open_shell("records", [name]) as shell:

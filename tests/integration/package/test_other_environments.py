@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tools
-from gpufleet_sandbox.clouds import DEFAULT_NAMES
+from gpufleet_sandbox.clouds import ALL_CLOUDS, DEFAULT_NAMES
 from shell import ROOT, open_shell
 
 # Those that lean on what changes between releases: templating, action plugins, warnings, caches and no_log.
@@ -49,9 +49,9 @@ def test_the_module_and_inventory_tests(programs, tmp_path):
 
 def test_every_cloud_logs_in(programs, monkeypatch):
     monkeypatch.setenv("GPUFLEET_TEST_ANSIBLE", str(programs))
-    with open_shell("records", DEFAULT_NAMES) as shell:
+    with open_shell("records", ALL_CLOUDS) as shell:
         assert f"executable location = {programs}/ansible" in shell.run("ansible", "--version")
-        assert "WARNING]: Deprec" not in shell.playbook("check", cluster_clouds=DEFAULT_NAMES)
+        assert "WARNING]: Deprec" not in shell.playbook("check", cluster_clouds=ALL_CLOUDS)
 
 
 def python_without(folder, top_level):

@@ -92,7 +92,7 @@ def test_every_cloud_declares_the_variables_and_files_that_log_in_to_it(tmp_path
     assert len(files) >= 3
     for path in files:
         with pytest.raises(FleetError):
-            credentials.SecretFiles({}, []).refuse(path)
+            credentials.SecretFiles({}, [], ()).refuse(path)
     for cloud in registry.CLOUDS.values():
         for path in re.findall(r"~/[\w./]*\w", cloud.HOW_TO_LOG_IN):
             assert path.startswith(tuple(filter(None, cloud.secret_paths({}))))

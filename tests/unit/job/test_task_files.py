@@ -94,7 +94,7 @@ def test_the_text_arrives_as_typed(read, content):
             },
         ),
         (
-            "{cloud: fluidstack, ordered: [{region: B}, {infra: aws}, {region: A}]}",
+            "{cloud: fluidstack, ordered: [{region: B}, {infra: azure}, {region: A}]}",
             {"alternatives": [{"infra": ["fluidstack/B"]}, {"infra": ["fluidstack/A"]}], "ordered": True},
         ),
         (
@@ -143,7 +143,7 @@ run: [a, b]
 envs: {A: [1]}
 file_mounts: {/a: "https://a.blob.core.windows.net/b", /b: {name: xyz, mode: LINK}, /c: }
 resources:
-  infra: aws/us-east-1
+  infra: azure/eastus
   image_id: {a: "docker:a", b: "docker:b"}
   job_recovery: SOMETIMES
   use_spot: perhaps
@@ -279,7 +279,7 @@ def test_job_image_replaces_the_tasks_and_a_password_is_always_secret(read):
     [
         ("{infra: k8s/ctx, image_id: 'a:1', ephemeral_storage: 50}", "a:1", {"disk_size": "50"}),
         ("{cloud: runpod, instance_type: 1x_L4, gpus: L4}", None, {"accelerators": "L4"}),
-        ("{infra: aws/us-east-1, image_id: ami-123}", None, {}),
+        ("{infra: azure/eastus, image_id: my-image}", None, {}),
     ],
 )
 def test_a_task_for_another_place_names_the_variable_that_runs_it_here(read, block, container, options):

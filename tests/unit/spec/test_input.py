@@ -199,7 +199,7 @@ def test_credentials_come_from_the_option_then_variables_then_files(emulated, ho
     [
         ({}, "no cloud has credentials"),
         ({"clouds": ["fluidstack"], "hyperbolic_api_key": "k"}, "FLUIDSTACK_API_KEY"),
-        ({"clouds": ["aws"]}, "not one of gcp, oci, cudo, fluidstack, hyperbolic"),
+        ({"clouds": ["azure"]}, "not one of gcp, oci, cudo, fluidstack, hyperbolic"),
         ({"hyperbolic_api_key": "hunter2\nhunter2"}, "line breaks"),
     ],
 )
