@@ -61,6 +61,7 @@ docs: .venv/.runtime
 	PYTHONPATH=collections $(BIN)/python scripts/capability_tables.py
 
 bench: .venv/.runtime image
+	@PYTHON="$(PYTHON)" scripts/system-packages.sh bench
 	PYTHONPATH=extensions/sandbox $(BIN)/python -m benchmarks $(CASES)
 
 image: .venv/.runtime system-packages

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from . import inventory, jobs, lifecycle, nodes, offers, recovery
+from . import controller, daily_loop, inventory, jobs, lifecycle, nodes, offers, recovery
 
 CASES = {
     "skypilot": lifecycle.against_skypilot,
@@ -17,6 +17,10 @@ CASES = {
     "regions": inventory.seventeen_regions,
     "offers": offers.real_size_against_small,
     "up": nodes.up_against_a_script,
+    "second-up": nodes.a_second_up_against_the_release,
+    "run": daily_loop.run_against_an_ad_hoc_command,
+    "workdir": daily_loop.workdir_against_rsync,
+    "controller": controller.role_growth,
     "node-role": nodes.node_role_growth,
     "copy": jobs.copy_against_rclone,
     "image": jobs.with_and_without_an_image,

@@ -20,19 +20,19 @@ SSH = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLev
 def _two_nodes() -> Iterator[Bench]:
     with open_bench("hyperbolic", kind="full", for_jobs=True) as bench:
         bench.cluster(count=2, accelerators="H100:8")
-        _job(bench)
+        run_job(bench)
         yield bench
 
 
-def _job(bench: Bench, **variables: object) -> Cost:
+def run_job(bench: Bench, **variables: object) -> Cost:
     job = {"cluster_name": "bench", "job_command": "true", **variables}
     return bench.run("ansible-playbook", "gpufleet.cloud.run", "-e", json.dumps(job))
 
 
-def _on_each(bench: Bench, script: str) -> Cost:
+def on_each(bench: Bench, script: str) -> Cost:
     (rental,) = bench.clouds["hyperbolic"].billing()
     logins = (f"{SSH} -p {machine.ssh_port} ubuntu@127.0.0.1 {shlex.quote(script)} &" for machine in rental.machines)
-    return bench.run("bash", "-c", " ".join([*logins, "wait -n && wait -n"]))
+    return bench.run("bash", "-c", " ".join([*logins, " && ".join(["wait -n"] * len(rental.machines))]))
 
 
 def copy_against_rclone(runs: int) -> None:
@@ -42,18 +42,18 @@ def copy_against_rclone(runs: int) -> None:
             (bench.home / f"data/{number}").write_bytes(os.urandom(FILE_BYTES))
         access = {"job_bucket_access": "s3"}
         upload = {"name": "bench", "source": str(bench.home / "data"), "mode": "COPY"}
-        _job(bench, job_file_mounts={"data": upload}, **access)
+        run_job(bench, job_file_mounts={"data": upload}, **access)
         url, key, secret = (
             bench.environment[f"AWS_{name}"] for name in ("ENDPOINT_URL", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY")
         )
         login = f"--s3-provider=Other --s3-endpoint={url} --s3-access-key-id={key} --s3-secret-access-key={secret}"
         bare, plain, copying = [], [], []
         for __ in range(runs):
-            _on_each(bench, "rm -r data; sync")
-            bare.append(_on_each(bench, f"rclone copy --quiet --transfers=16 --checkers=16 {login} :s3:bench data"))
-            _on_each(bench, "rm -r data; sync")
-            plain.append(_job(bench))
-            copying.append(_job(bench, job_file_mounts={"data": "s3://bench"}, **access))
+            on_each(bench, "rm -r data; sync")
+            bare.append(on_each(bench, f"rclone copy --quiet --transfers=16 --checkers=16 {login} :s3:bench data"))
+            on_each(bench, "rm -r data; sync")
+            plain.append(run_job(bench))
+            copying.append(run_job(bench, job_file_mounts={"data": "s3://bench"}, **access))
     added = median(copying).seconds - median(plain).seconds
     show("Bare rclone copies 2 GiB to 2 nodes", median(bare))
     show("  a job without the bucket", median(plain))
@@ -63,12 +63,12 @@ def copy_against_rclone(runs: int) -> None:
 def with_and_without_an_image(runs: int) -> None:
     image = f"{registry.OPEN}/tools"
     with _two_nodes() as bench:
-        _job(bench, job_image=image)
+        run_job(bench, job_image=image)
         plain, again, fresh = [], [], []
         for number in range(runs):
-            plain.append(_job(bench))
-            again.append(_job(bench, job_image=image))
-            fresh.append(_job(bench, job_image=image, job_remote_workdir=f"new-{number}"))
+            plain.append(run_job(bench))
+            again.append(run_job(bench, job_image=image))
+            fresh.append(run_job(bench, job_image=image, job_remote_workdir=f"new-{number}"))
     show("A job on 2 nodes", median(plain))
     for name, costs in (
         ("  in a new container of a pulled image", fresh),

@@ -99,8 +99,19 @@ def against_the_floor(runs: int) -> None:
     for cloud in (name for name in NAMES if name != "lambda"):
         launch, again, teardown = _cycles(cloud, runs)
         show(f"  launch {NODES} on {cloud}", launch, f"{launch.seconds / floor.seconds:.2f} times the floor")
+        if cloud == "oci":
+            later = median([_launch_on_our_network() for __ in range(runs)])
+            show("    where our network exists", later, f"{later.seconds / floor.seconds:.2f} times the floor")
         show("    a second run", again)
         show("    teardown", teardown)
+
+
+def _launch_on_our_network() -> Cost:
+    """OCI's network is made once for each region, and stays."""
+    with open_bench("oci") as bench:
+        _one_cycle(bench, 1, "H100:8")
+        bench.slow_down(REQUEST_SECONDS, BOOT_SECONDS)
+        return bench.cluster(count=NODES, accelerators="H100:8")
 
 
 def aws_in_17_regions(runs: int) -> None:

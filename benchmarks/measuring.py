@@ -43,6 +43,7 @@ class Bench:
         self.clouds = running.clouds
         self.home = Path(running.environment["HOME"])
         self.environment = dict(running.environment)
+        self.output = ""  # Of the last command.
         # As on a user's machine, Python may keep what it has compiled.
         self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
@@ -67,6 +68,7 @@ class Bench:
         )
         if done.returncode:
             raise SystemExit(f"{command[0]} failed:\n{done.stdout[-3000:]}")
+        self.output = done.stdout
         requests = sum(len(cloud.requests) for cloud in self.clouds.values())
         return Cost(requests=requests, **json.loads(figures.read_text()))
 
@@ -80,6 +82,11 @@ class Bench:
 
     def cluster(self, **options: object) -> Cost:
         return self.tasks({"gpufleet.cloud.cluster": {"name": "bench", **options}})
+
+    def rent(self, count: int, accelerators: str) -> None:
+        """Up to the moment at which every node takes a login."""
+        variables = {"cluster_name": "bench", "cluster_count": count, "cluster_accelerators": accelerators}
+        self.tasks({"ansible.builtin.import_role": {"name": "gpufleet.cloud.cluster"}, "vars": variables})
 
     def nodes(self) -> int:
         return sum(record.size for cloud in self.clouds.values() for record in cloud.billing())

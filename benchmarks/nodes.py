@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import json
+import subprocess
 from pathlib import Path
 
-from .measuring import Bench, Cost, median, open_bench, show
+from .measuring import ROOT, Bench, Cost, median, open_bench, show
 
+RELEASE = "add934d"
 OBJECT_STORE_BYTES = 100_000_000
 
 
-def _rent(bench: Bench, count: int, accelerators: str) -> None:
-    """Up to the moment at which every node takes a login."""
-    variables = {"cluster_name": "bench", "cluster_count": count, "cluster_accelerators": accelerators}
-    bench.tasks({"ansible.builtin.import_role": {"name": "gpufleet.cloud.cluster"}, "vars": variables})
+def _release() -> Path:
+    """A collections path that holds the last release."""
+    folder = ROOT / ".cache/bench" / RELEASE
+    if not (collection := folder / "ansible_collections/gpufleet/cloud").exists():
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+        collection.mkdir(parents=True)
+        subprocess.run(["tar", "-x"], cwd=collection, input=archive, check=True)
+    return folder
 
 
 def _up(bench: Bench) -> Cost:
@@ -28,24 +34,35 @@ def _script(bench: Bench) -> Cost:
 
 
 def up_against_a_script(runs: int) -> None:
-    scripts, firsts, seconds = [], [], []
+    scripts, firsts = [], []
     for __ in range(runs):
         with open_bench("hyperbolic", kind="full") as bench:
-            _rent(bench, 3, "H100:8")
+            bench.rent(3, "H100:8")
             scripts.append(_script(bench))
         with open_bench("hyperbolic", kind="full") as bench:
-            _rent(bench, 3, "H100:8")
+            bench.rent(3, "H100:8")
             firsts.append(_up(bench))
-            seconds.append(_up(bench))
     script, first = median(scripts), median(firsts)
     show("A shell script forms Ray on 3 nodes", script)
     show("  up does", first, f"{first.seconds / script.seconds:.2f} times the time")
-    show("  a second run", median(seconds))
+
+
+def a_second_up_against_the_release(runs: int) -> None:
+    costs = []
+    for collections in (_release(), ROOT / "collections"):
+        with open_bench("hyperbolic", kind="full") as bench:
+            bench.environment["ANSIBLE_COLLECTIONS_PATH"] = str(collections)
+            bench.rent(3, "H100:8")
+            _up(bench)
+            costs.append(median([_up(bench) for __ in range(runs)]))
+    then, now = costs
+    show(f"A second up on 3 nodes, at {RELEASE}", then)
+    show("  today", now, f"{now.seconds / then.seconds:.2f} times the time")
 
 
 def _node_role(count: int, *flags: str) -> Cost:
     with open_bench("fluidstack", kind="full") as bench:
-        _rent(bench, count, "L40")
+        bench.rent(count, "L40")
         play = {"hosts": "all", "gather_facts": False, "vars": {"ansible_pipelining": True}}
         playbook = bench.write("role.yml", [{**play, "roles": ["gpufleet.cloud.node"]}])
         return bench.run("ansible-playbook", "--inventory", "gpufleet.yml", *flags, playbook)

@@ -15,6 +15,35 @@ action_groups:
     - oci_instances
     - offer_info
 plugin_routing:
+  action:
+    internal.mesh_await:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.mesh_configure:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.mesh_prepare:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.node_probe:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.node_reach:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.ray_await:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.ray_probe:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.ray_service:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.ray_token:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.shared_folder:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.slurm_await:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.slurm_install:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.slurm_keys:
+      redirect: gpufleet.cloud.internal.on_node
+    internal.slurm_service:
+      redirect: gpufleet.cloud.internal.on_node
   modules:
     account_info:
       action_plugin: gpufleet.cloud.controller

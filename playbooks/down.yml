@@ -6,7 +6,6 @@
   tasks:
     - name: Keep the jobs in job_records from bringing it back
       gpufleet.cloud.internal.note_takedown:
-      when: job_records is defined
 
     - name: Remove the cluster's nodes
       ansible.builtin.import_role:

@@ -16,6 +16,7 @@ if [ "${1:-}" = tests ]; then
   need crontab cron
   need systemctl systemd
 fi
+[ "${1:-}" != bench ] || need rsync rsync
 [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || missing="$missing debian-archive-keyring"
 "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
 [ -n "$missing" ] || exit 0

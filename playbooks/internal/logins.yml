@@ -12,7 +12,6 @@
       vars:
         _cluster_own_groups: true
         _cluster_allow_degraded: true
-        cluster_await_ssh: false
 
 - name: Say how they are reached
   hosts: "{{ hostvars['localhost']._cluster_selection.group | default('!all', true) }}"

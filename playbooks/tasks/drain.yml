@@ -22,7 +22,6 @@
         tasks_from: add_nodes
       vars:
         _cluster_found: ["{{ _up_plan.cluster | combine({'count': 1, 'nodes': _up_plan.cluster.nodes[:1]}) }}"]
-        cluster_await_ssh: false
 
     - name: Drain Slurm's nodes
       ansible.builtin.include_role:

@@ -25,7 +25,6 @@
       vars:
         _cluster_state: present
         _cluster_own_groups: true
-        cluster_await_ssh: false
 
   always:
     - name: Publish gpufleet_result
@@ -37,6 +36,14 @@
             launch_id: "{{ cluster_result.launch_id }}"
             created: "{{ cluster_result.created }}"
       when: cluster_result.launch_id is defined
+
+- name: Put the nodes in the inventory
+  ansible.builtin.import_role:
+    name: gpufleet.cloud.cluster
+    tasks_from: add_nodes
+  vars:
+    _cluster_found: ["{{ cluster_result.cluster }}"]
+    _cluster_own_groups: true
 
 - name: Write the ssh config
   gpufleet.cloud.internal.ssh_config:

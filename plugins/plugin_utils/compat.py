@@ -6,19 +6,22 @@ Tests run this on the oldest and the newest release, and keep such uses out of a
 from __future__ import annotations
 
 import contextlib
+import contextvars
+import copy
 import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ansible.template
 from ansible import constants, context
 from ansible.errors import AnsibleError
 from ansible.inventory.group import Group
+from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.add_host import ActionModule as AddHost
 from ansible.plugins.action.normal import ActionModule as NormalAction
@@ -28,6 +31,12 @@ from ansible.vars.plugins import get_vars_from_path
 # Before 2.19, `omit` is a string that starts like this. Later, templating drops the key.
 _OMITTED = "__omit_place_holder__"
 _PARENT_CHECK_SECONDS = 0.05
+# Ansible's templating is not made for threads.
+_TEMPLATING = threading.RLock()
+_SSH = ("ssh", "smart", "ansible.builtin.ssh")
+
+T = TypeVar("T")
+A = TypeVar("A", bound="CoreAction")
 
 if hasattr(ansible.template, "trust_as_template"):
 
@@ -51,6 +60,16 @@ else:
 def private_key_file() -> str:
     """The key of --private-key or of Ansible's configuration. Empty if there is none."""
     return os.path.expanduser(context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE or "")
+
+
+def configured_python() -> str:
+    return str(constants.config.get_config_value("INTERPRETER_PYTHON"))
+
+
+def for_threads(call: Callable[..., T]) -> Callable[..., T]:
+    """From 2.19 Ansible keeps the current task in context variables, which a new thread lacks."""
+    current = contextvars.copy_context()
+    return lambda *arguments: current.copy().run(call, *arguments)
 
 
 def ssh_setting(name: str) -> str:
@@ -102,6 +121,11 @@ def template_with(templar: Any, value: object, variables: Mapping[str, Any]) -> 
 def run_folder() -> Path:
     """For files that all hosts of this run share. Ansible removes it when the run ends."""
     return Path(constants.DEFAULT_LOCAL_TMP, "gpufleet")
+
+
+def as_stats(published: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a result with which `set_stats` would publish `gpufleet_result`. A failed task publishes nothing."""
+    return {"ansible_stats": {"data": {"gpufleet_result": published}, "per_host": False, "aggregate": False}}
 
 
 def host_and_result(result: Any) -> tuple[str, Any]:
@@ -157,6 +181,49 @@ class CoreAction(ActionBase):  # type: ignore[misc]
         return self._task.args  # type: ignore[no-any-return]
 
     @property
+    def task_id(self) -> str:
+        """The same for all hosts."""
+        return str(self._task._uuid)
+
+    @property
+    def task_name(self) -> str:
+        return str(self._task.name)
+
+    @property
+    def module_name(self) -> str:
+        """Below the collection, as in `internal.reap_clouds`."""
+        return str(self._task.action).removeprefix("gpufleet.cloud.")
+
+    def as_action(self, kind: type[A], arguments: Mapping[str, Any]) -> A:
+        """Another action for the same host, to be run as a part of this task."""
+        return self._spawn(kind, arguments, self._connection, self._templar, self.task_vars)
+
+    def as_action_on(self, kind: type[A], name: str) -> A | None:
+        """For another host, with its own variables. None unless that is reached by ssh, and stays the login user."""
+        manager = self._task.get_variable_manager()
+        variables = manager.get_vars(
+            play=self._task.get_play(), host=manager._inventory.get_host(name), task=self._task
+        )
+        variables["ansible_search_path"] = self.task_vars.get("ansible_search_path", [])
+        templar = self._templar.copy_with_new_env(available_variables=variables)
+        transport = templar.template(variables.get("ansible_connection", context.CLIARGS.get("connection")))
+        becomes = templar.template(variables.get("ansible_become", context.CLIARGS.get("become")))
+        if transport not in _SSH or boolean(becomes, strict=False):
+            return None
+        connection = connection_loader.get("ssh", self._play_context)
+        names = constants.config.get_plugin_vars("connection", connection._load_name)
+        options = templar.template({one: variables[one] for one in names if one in variables})
+        connection.set_options(var_options=_less_omitted(options))
+        return self._spawn(kind, {}, connection, templar, variables)
+
+    def _spawn(self, kind: type[A], arguments: Mapping[str, Any], connection: Any, templar: Any, variables: Any) -> A:
+        task = copy.copy(self._task)
+        task.args = dict(arguments)
+        action = kind(task, connection, self._play_context, self._loader, templar, self._shared_loader_obj)
+        action.task_vars = dict(variables)
+        return action
+
+    @property
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 
@@ -199,21 +266,43 @@ class CoreAction(ActionBase):  # type: ignore[misc]
 
     def template(self, raw: Mapping[str, Any]) -> dict[str, Any]:
         """Without the entries that come out as `omit`."""
-        return _less_omitted(self._templar.template(dict(raw)))
+        with _TEMPLATING:
+            return _less_omitted(self._templar.template(dict(raw))) if raw else {}
 
     def module_defaults(self, keys: Sequence[str]) -> dict[str, Any]:
         """What the modules and groups in `keys` would get, were they called here."""
         # An inner block's entry replaces an outer one's whole.
         entries = {key: one for defaults in self._task.module_defaults or [] for key, one in defaults.items()}
         options: dict[str, Any] = {}
-        for key in keys:
-            options |= self._templar.template(entries.get(key, {}))
+        with _TEMPLATING:
+            for key in keys if entries else ():
+                options |= self._templar.template(entries.get(key, {}))
         return _less_omitted(options)
 
     def task_environment(self) -> dict[str, str]:
         variables: dict[str, Any] = {}
         self._compute_environment_string(variables)
         return {name: str(value) for name, value in variables.items()}
+
+    def environment_prefix(self) -> str:
+        """The task's `environment`, to stand before a command."""
+        with _TEMPLATING:
+            return str(self._compute_environment_string())
+
+    @property
+    def is_pipelined(self) -> bool:
+        return bool(self._is_pipelining_enabled("new"))
+
+    def plain_ssh_command(self) -> list[str] | None:
+        """Ansible's own, and so on its shared connection. None where it would have to answer a prompt, or use become."""
+        connection = self._connection
+        if connection.transport != "ssh" or self.becomes or self._play_context.password:
+            return None
+        if self.connection_option("password") or self.connection_option("pkcs11_provider"):
+            return None
+        connection.host = connection.get_option("host")
+        command = connection._build_command(connection.get_option("ssh_executable"), "ssh", connection.host)
+        return list(map(os.fsdecode, command))
 
     def connection_option(self, name: str) -> Any:
         """None where the connection has no such option."""
@@ -231,6 +320,11 @@ class CoreAction(ActionBase):  # type: ignore[misc]
     def run_raw(self, command: str) -> int:
         """The exit status of a command that needs no Python."""
         return int(self._low_level_execute_command(command, sudoable=False)["rc"])
+
+    def run_piped(self, command: str, data: bytes) -> tuple[int, str, str]:
+        """As Ansible runs a pipelined module: with become and the environment. Gives its status, output and errors."""
+        done = self._low_level_execute_command(f"{self.environment_prefix()} {command}", in_data=data)
+        return int(done["rc"]), str(done["stdout"]), str(done["stderr"])
 
     def run_script(self, script: str, text: str = "") -> tuple[int, str, str]:
         """As the login user, without Python, and with `text` as its input. Gives its status, output and errors."""
@@ -267,11 +361,6 @@ class CoreAction(ActionBase):  # type: ignore[misc]
 
 class ModuleAction(CoreAction, NormalAction):  # type: ignore[misc]
     """For an action that stands in front of a module."""
-
-    @property
-    def module_name(self) -> str:
-        """Below the collection, as in `internal.reap_clouds`."""
-        return str(self._task.action).removeprefix("gpufleet.cloud.")
 
     @property
     def is_local(self) -> bool:

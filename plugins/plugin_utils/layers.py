@@ -12,15 +12,6 @@ ENGINES = ("ray", "slurm")
 
 def choose(spec: Json, members: Sequence[Json]) -> dict[str, Any]:
     """A setting that is left out keeps what the cluster has, so that replacing a node takes no other variable."""
-    if not all("is_public" in member for member in members):
-        # No root, and so no probe.
-        return {
-            "engines": [],
-            "is_meshed": False,
-            "runs_mesh_role": False,
-            "runs_shared_folder_role": False,
-            "notes": [],
-        }
     found = [engine for engine in ENGINES if any(engine in member["engines"] for member in members)]
     named = [spec["engine"]] if spec["engine"] else found or [spec["default_engine"]]
     engines = [engine for engine in named if engine in ENGINES]
@@ -45,9 +36,8 @@ def choose(spec: Json, members: Sequence[Json]) -> dict[str, Any]:
     return {
         "engines": engines,
         "is_meshed": is_meshed,
-        "runs_mesh_role": runs_mesh_role,
         "shared_folder": folder,
-        "runs_shared_folder_role": bool(folder or earlier),
+        "roles": [*["mesh"] * runs_mesh_role, *["shared_folder"] * bool(folder or earlier), *engines],
         "notes": notes,
     }
 

@@ -20,7 +20,8 @@ _shown_at = time.monotonic()
 
 def show(lines: Iterable[str]) -> None:
     global _shown_at  # noqa: PLW0603 - there is one screen
-    for piece in pieces("\n".join(lines).split("\n"), breaks_lines=awx_job.is_running()):
+    texts = [line for text in lines for line in text.split("\n")]
+    for piece in pieces(texts, breaks_lines=awx_job.is_running()):
         # With its own line end, or a piece that ends in a blank line would lose it.
         Display().display(f"{piece}\n")
     _shown_at = time.monotonic()

@@ -1,15 +1,4 @@
 ---
-- name: Leave the controller out
-  ansible.builtin.meta: end_host
-  when: inventory_hostname == 'localhost'
-
-# Not an import, whose skipped task would overwrite the login of the play before.
-- name: Log in
-  ansible.builtin.include_role:
-    name: gpufleet.cloud.cluster
-    tasks_from: await_ssh
-  when: _run_record.next == 'log_in'
-
 - name: Start no rank unless all can
   ansible.builtin.meta: end_host
   when: groups[_run_record.group] is not subset(ansible_play_hosts)

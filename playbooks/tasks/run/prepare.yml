@@ -1,8 +1,4 @@
 ---
-- name: Leave the controller out
-  ansible.builtin.meta: end_host
-  when: inventory_hostname == 'localhost'
-
 - name: Prepare them as up does
   ansible.builtin.import_tasks: ../prepare.yml
 

@@ -14,3 +14,12 @@
   gpufleet.cloud.internal.delete_buckets:
     cluster: "{{ _run.plan.cluster_name }}"
   when: _run_recovery.is_released | default(false) and _run_recovery.cluster.state | default('') == 'absent'
+
+- name: Find the cluster of a job that has no record
+  gpufleet.cloud.internal.run_begin:
+    record: "{{ _run }}"
+  register: _run
+
+- name: Go on
+  ansible.builtin.include_tasks: "{{ _run.next }}.yml"
+  when: _run.next != 'sum_up'

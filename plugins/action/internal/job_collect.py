@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.node.job.store import LIVE_STATES
+from ...modules.internal import job_collect
 from ...plugin_utils.job.fetching import Destination
 from ...plugin_utils.job.step import Step, clean
+from ...plugin_utils.nodes import program
+from ...plugin_utils.run.outcome import SEE_THE_HEAD
 
 
 class ActionModule(Step):
+    @cached_property
+    def code(self) -> bytes:
+        return program.code(job_collect)
+
     def execute(self) -> dict[str, Any]:
         result = super().execute()
         problem = result.pop("problem")
@@ -47,7 +54,7 @@ class ActionModule(Step):
 
     def _error(self, gang: Mapping[str, Any], is_head: bool, head: str) -> str | None:
         if gang.get("problem"):
-            return str(gang["problem"]) if is_head else f"See the error of {head}."
+            return str(gang["problem"]) if is_head else f"{SEE_THE_HEAD} {head}."
         has_failed = gang["state"] not in ("succeeded", "planned", *LIVE_STATES)
         if self.settings.action not in ("run", "follow") or not has_failed or self.attempt:
             return None
@@ -64,7 +71,7 @@ class ActionModule(Step):
             "stops_orphans": action in ("run", "follow", "cancel"),
             "stop_grace": self.settings.stop_grace,
         }
-        rank = self.call("job_collect", request)
+        rank = self.call(job_collect, request)
         self.result["has_unsent_writes"] = bool(rank.get("has_unsent_writes"))
         if "state" not in rank:
             return False
@@ -77,16 +84,10 @@ class ActionModule(Step):
     def _fetch(self, job_id: str, destination: Destination, is_head: bool) -> None:
         request = {"id": job_id, "patterns": self.settings.fetch, "present": destination.present(), "archive": None}
         if self.check_mode:
-            found = self.call("job_collect", request)
+            found = self.call(job_collect, request)
         else:
-            with self.remote_folder() as folder:
-                found = self.call("job_collect", {**request, "archive": f"{folder}/results.tar"})
-                if found["new_files"]:
-                    destination.folder.mkdir(parents=True, exist_ok=True)
-                    # Beside its contents, since /tmp is often too small for checkpoints.
-                    with tempfile.NamedTemporaryFile(dir=destination.folder, prefix=".fetching-") as archive:
-                        self.fetch_file(f"{folder}/results.tar", archive.name)
-                        destination.unpack(archive.name)
+            with self.keepalive(f"still fetching from {self.host}"):
+                found = self.fetch_files(job_collect, request, destination, is_bulk=bool(self.settings.fetch))
         count = found["new_files"]
         self.result.update(changed=self.result["changed"] or count > 0, fetched_to=str(destination.folder))
         verb = "would fetch" if self.check_mode else "fetched"

@@ -99,7 +99,7 @@ class ActionModule(Step, connects=False):
         job.errors.raise_any()
         if "clusters" not in self.args and not self.attempt:
             self._choose_recovery(wanted)
-            self._check_work(works)
+            self._check_work(works, rents=launch or self._recovery is not None)
             self._advise(job, wanted, launch)
         elif "clusters" in self.args and works:
             wanted = self._set_up_buckets(works, wanted)
@@ -167,13 +167,9 @@ class ActionModule(Step, connects=False):
         }
         self.result.update(cluster_fallbacks=fallbacks, node_fallbacks={**wanted.idle, **ports})
 
-    def _check_work(self, works: Sequence[work.Work]) -> None:
-        shipment = self.shipment(list(dict.fromkeys(mount for one in works for mount in one.mounts)))
-        self.show(*(f"  {line}" for line in shipment.summary()))
-        self.name_outward_links(shipment)
-        self.show(*dict.fromkeys(f"  the job runs in a container of {one.image.image}" for one in works if one.image))
-        if inherited := dict.fromkeys(name for one in works for name in one.inherited):
-            self.show(f"  the task takes {', '.join(inherited)} from this environment")
+    def _check_work(self, works: Sequence[work.Work], *, rents: bool) -> None:
+        if rents:  # Otherwise nothing is at stake, and the files are listed once, when they are sent.
+            self.announce(works, self.shipment(list(dict.fromkeys(mount for one in works for mount in one.mounts))))
         if works and works[-1].service and self.settings.down_after:
             raise invalid(
                 "job_down_after cannot go with a service, which never ends", "Let cluster_ttl end the cluster."

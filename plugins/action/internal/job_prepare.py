@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-import tempfile
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.base.errors import invalid
-from ...module_utils.node.job.packing import unpack
+from ...module_utils.node.job import bundle
+from ...module_utils.node.system.packing import unpack
+from ...modules.internal import job_prepare
 from ...plugin_utils import misspellings
 from ...plugin_utils.buckets.job_buckets import JobBuckets
+from ...plugin_utils.inventory.members import Members
 from ...plugin_utils.job import sending, work
 from ...plugin_utils.job.step import Step
+from ...plugin_utils.nodes import program
 from ...plugin_utils.recovery import policy
+
+# From this size on, a login costs less than compression does.
+BULK_BYTES = 16 << 20
 
 
 class ActionModule(Step):
+    @cached_property
+    def code(self) -> bytes:
+        return program.code(job_prepare)
+
     def act(self) -> None:
-        names = [str(member["name"]) for member in self.args["members"]]
+        names = self.args.get("names") or Members(self, **self.args["members"]).names()
         rank = names.index(self.host)
         self.result.update(rank=rank, head=names[0], takes_part=True, **({} if rank else {"names": names}))
         self._is_head, self._in_playbook = rank == 0, bool(self.args["in_playbook"])
@@ -55,19 +66,21 @@ class ActionModule(Step):
 
     def _prepare(self, works: list[work.Work]) -> None:
         shipment = self.shipment(list(dict.fromkeys(mount for one in works for mount in one.mounts)))
-        if self._is_head and not self._in_playbook:
+        if self._is_head and self.args["announces"]:
+            self.announce(works, shipment)
+        elif self._is_head and not self._in_playbook:
             self.name_outward_links(shipment)
         request = {
             "id": self.settings.id,
             "attempt": self.attempt_number,
             "queue": self.settings.queue,
-            "mounts": shipment.listing(),
+            "mounts": shipment.packed,
             "address": self.settings.address,
             "private_ip": self.facts.get("private_ip"),
             "public_ip": self.facts.get("public_ip"),
             "gpus": self.facts.get("accelerator_count"),
         }
-        found = self.call("job_prepare", request)
+        found = self.call(job_prepare, request)
         self.result.update(
             {key: found[key] for key in ("address", "interface", "gpus", "login", "open_ports", "changes")}
         )
@@ -82,17 +95,14 @@ class ActionModule(Step):
 
     def _send(self, shipment: sending.Shipment, doubtful: dict[str, str | None], request: dict[str, Any]) -> None:
         changed, unchanged = shipment.sort_out(doubtful)
-        request = {**request, "unchanged": unchanged, "archive": None}
+        size = shipment.size_of(changed)
         if changed:
             self.result["changed"] = True
-            amount = sending.describe(len(changed), sum(path.stat().st_size for path in changed.values()))
+            amount = sending.describe(len(changed), size)
             self.show(f"  {self.host}: {'would send' if self.check_mode else 'sending'} {amount}")
         if self.check_mode:
             return
-        if not changed:
-            self.result["parked"] = self.call("job_prepare", request).get("parked")
-            return
-        with tempfile.NamedTemporaryFile(suffix=".tar.gz") as archive, self.remote_folder() as folder:
-            sending.write_archive(archive.name, changed)
-            remote = self.put_file(archive.name, folder, "files.tar.gz")
-            self.result["parked"] = self.call("job_prepare", {**request, "archive": remote}).get("parked")
+        request |= {"unchanged": unchanged} | ({} if request["parks"] else {"mounts": shipment.packed_part(doubtful)})
+        with self.keepalive(f"still sending to {self.host}"):
+            found = self.send_files(job_prepare, request, bundle.of_files(changed.items()), is_bulk=size >= BULK_BYTES)
+        self.result["parked"] = found.get("parked")

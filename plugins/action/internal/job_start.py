@@ -6,12 +6,15 @@ import ipaddress
 import secrets
 import time
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.base.values import Json
+from ...modules.internal import job_start
 from ...plugin_utils.buckets.job_buckets import JobBuckets
 from ...plugin_utils.job import environment, needs, settings, work
 from ...plugin_utils.job.step import Step
+from ...plugin_utils.nodes import program
 from ...plugin_utils.recovery.handover import Handover
 
 # Ansible starts the workers a few at a time.
@@ -20,6 +23,10 @@ _SETTINGS = ("time_limit", "stop_grace", "upload_timeout", "torchrun_variables",
 
 
 class ActionModule(Step):
+    @cached_property
+    def code(self) -> bytes:
+        return program.code(job_start)
+
     def act(self) -> None:
         self._node = self.args["node"]
         if self._node["rank"] == 0:
@@ -79,7 +86,7 @@ class ActionModule(Step):
             "volumes": [volume["path"] for volume in self.facts.get("volumes", [])],
             "join_seconds": JOIN_SECONDS + JOIN_SECONDS_A_NODE * len(addresses),
         }
-        return dict(self.call("job_start", plan)["job"])
+        return dict(self.call(job_start, plan)["job"])
 
     def _seconds_to_cap(self) -> float | None:
         """The nodes keep a recovered job's caps themselves, since nobody may be watching."""

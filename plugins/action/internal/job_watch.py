@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Sequence
+from functools import cached_property
 
 from ansible.errors import AnsibleError
 
@@ -12,9 +13,11 @@ from ...module_utils.base import values
 from ...module_utils.base.errors import FleetError, Kind, invalid, printable
 from ...module_utils.base.values import Json
 from ...module_utils.node.job.store import LIVE_STATES
+from ...modules.internal import job_watch
 from ...plugin_utils.inventory.ssh_command import ssh_command
 from ...plugin_utils.job import services
 from ...plugin_utils.job.step import NodeTroubleError, Step
+from ...plugin_utils.nodes import program
 from ...plugin_utils.reports.formatting import table
 
 # Bytes of earlier output to show, on attaching to a job and while following it.
@@ -23,6 +26,10 @@ PAUSE_SECONDS, RETRY_SECONDS = 0.5, 5
 
 
 class ActionModule(Step):
+    @cached_property
+    def code(self) -> bytes:
+        return program.code(job_watch)
+
     def execute(self) -> Json:
         result = super().execute()
         # Whatever ended the watch, the job's last known state is stale.
@@ -49,7 +56,7 @@ class ActionModule(Step):
         self.result.update(id=job_id, state="not_started", problem=problem)
         if job_id and self.settings.action == "run":
             try:
-                self.call("job_watch", {"id": job_id, "cancel": problem, "while": LIVE_STATES, "offset": None})
+                self.call(job_watch, {"id": job_id, "cancel": problem, "while": LIVE_STATES, "offset": None})
             except (AnsibleError, NodeTroubleError):
                 self.warn(f"Could not call the job {job_id} off. A gang that is not whole gives up by itself.")
 
@@ -89,7 +96,7 @@ class ActionModule(Step):
             self.show(where, f"  {self.result['tunnel']}", services.NOT_APPLIED)
 
     def _attach(self) -> None:
-        action, jobs = self.settings.action, self.call("job_watch", {})["jobs"]
+        action, jobs = self.settings.action, self.call(job_watch, {})["jobs"]
         if action == "status":
             columns = ("id", "title", "state", "started_at", "ended_at", "reason")
             rows = [[job.get(column) or None for column in columns] for job in jobs]
@@ -148,7 +155,7 @@ class ActionModule(Step):
         while True:
             began = time.monotonic()
             try:
-                return self.call("job_watch", request)
+                return self.call(job_watch, request)
             except (AnsibleError, NodeTroubleError) as error:
                 if waited >= self.settings.reconnect_timeout:
                     raise NodeTroubleError(

@@ -12,6 +12,7 @@ from ...module_utils.entry import remote
 from ...plugin_utils import output
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory import direct
+from ...plugin_utils.inventory.members import Members
 from ...plugin_utils.inventory.ssh_command import ssh_command
 from ...plugin_utils.keys import authorized_keys
 from ...plugin_utils.keys.authorized_keys import Node
@@ -19,6 +20,10 @@ from ...plugin_utils.keys.wanted import Wanted
 
 ANSWER_SECONDS = 20
 OWN_KEY = "Log in with another key that the nodes accept, or ask a colleague to revoke this one."
+
+
+def _node(read: Json) -> Node:
+    return Node(read["key_node"], read["lines"])
 
 
 class ActionModule(Action):
@@ -44,11 +49,12 @@ class ActionModule(Action):
                 raise invalid(f"node_revoked_keys names {own}, the key with which this run logs in", OWN_KEY)
         return {"key_node": node.id, "lines": lines}
 
-    def _change(self, members: Sequence[Json], departed: Sequence[Json]) -> Json:
-        name = self.task_vars["inventory_hostname"]
-        cluster = {member["name"]: Node(member["key_node"], member["lines"]) for member in members}
-        gone = [Node(one["key_node"], one["lines"]) for one in departed]
-        change = authorized_keys.plan(cluster[name], list(cluster.values()), Wanted.read(self), gone)
+    def _change(self, members: Json, departed: Sequence[Json]) -> Json:
+        name, me = self.task_vars["inventory_hostname"], _node(self.given("", [members["results"]])[members["results"]])
+        inheritance = Members(self, **members).summary(
+            "keys", lambda found: authorized_keys.heritage([*map(_node, departed), *map(_node, found)])
+        )
+        change = authorized_keys.plan(me, inheritance, Wanted.read(self))
         if change and not self.check_mode:
             self._run("change", authorized_keys.CHANGE, change.as_input)
         added = filter(None, map(authorized_keys.key_of, change.added))
@@ -59,7 +65,7 @@ class ActionModule(Action):
         if told:
             output.show([f"  {name}: {'in a real run, ' if self.check_mode else ''}{', '.join(told)}"])
         warning = "GCP's guest agent may put a revoked key back: remove it from the nodes' ssh-keys metadata too."
-        warnings = [warning] * any(map(cluster[name].is_kept_by_google, change.removed))
+        warnings = [warning] * any(map(me.is_kept_by_google, change.removed))
         return {"changed": bool(change), **({"warnings": warnings} if warnings else {})}
 
     def _run(self, verb: str, script: str, text: str = "") -> str:

@@ -9,18 +9,20 @@ from typing import Any
 
 from ...module_utils.base import values
 from ...module_utils.node import ray
-from ...plugin_utils.action import Action
+from ...modules.internal import ray_install
+from ...plugin_utils.inventory.members import Members
+from . import on_node
 
-MODULE = "gpufleet.cloud.internal.ray_install"
 FOUND = ("address", "interface", "gpu_count", "tpu_count")
 
 
-class ActionModule(Action):
+class ActionModule(on_node.ActionModule):
     def execute(self) -> dict[str, Any]:
         args = dict(self.args)
-        members, asked = args.pop("members"), values.text(args["python_version"]) or ray.AUTO
-        me, version = next(one for one in members if one["name"] == args["name"]), str(args["version"])
-        args |= {"python_version": ray.choose_python(asked, members), "is_auto": asked.lower() == ray.AUTO}
+        wanted, asked = args.pop("members"), values.text(args["python_version"]) or ray.AUTO
+        me, version = self.given("", [wanted["results"]])[wanted["results"]], str(args["version"])
+        chosen = Members(self, **wanted).summary(f"python {asked}", lambda members: ray.choose_python(asked, members))
+        args |= {"python_version": chosen, "is_auto": asked.lower() == ray.AUTO}
         # As the module reads a list: a comma inside an entry belongs to a range of versions.
         packages = args["packages"] or []
         args["packages"] = packages.split(",") if isinstance(packages, str) else list(packages)
@@ -34,7 +36,7 @@ class ActionModule(Action):
     def _install(self, args: dict[str, Any]) -> dict[str, Any]:
         if not args["wheelhouse"] or values.as_boolean(args["wheelhouse_on_node"]) or self.check_mode:
             try:
-                return self.run_module(MODULE, args)
+                return self.work_on_node(ray_install, args)
             finally:
                 self.remove_remote_folder()
         # One archive, since a transfer for each wheel would take far longer.
@@ -42,4 +44,4 @@ class ActionModule(Action):
             with tarfile.open(file.name, "w", dereference=True) as archive:
                 for wheel in Path(args["wheelhouse"]).expanduser().glob("*.whl"):
                     archive.add(wheel, arcname=wheel.name)
-            return self.run_module(MODULE, {**args, "archive": self.put_file(file.name, folder, "wheels.tar")})
+            return self.work_on_node(ray_install, {**args, "archive": self.put_file(file.name, folder, "wheels.tar")})

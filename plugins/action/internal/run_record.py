@@ -1,4 +1,7 @@
-"""Internal: adds what a step found to the run playbook's `record`, and says which step is `next`."""
+"""Internal: adds what a step found to the run playbook's `record`, and says which step is `next`.
+
+With the nodes' `results` it sums the job up. Unless a teardown is due, it then reports and publishes the outcome.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.base.values import Json
+from ...plugin_utils import compat, output
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory.ssh_command import login
 from ...plugin_utils.recovery.handover import Handover
@@ -13,21 +17,27 @@ from ...plugin_utils.run import outcome, summary
 from ...plugin_utils.run.record import NextStep, Record, next_step
 
 
-class ActionModule(Action, connects=False):
+class ActionModule(Action):
     def execute(self) -> dict[str, Any]:
         news = dict(self.args)
         before, results = news.pop("record", {}), news.pop("results", None)
         record = Record.load({**before, **news, "check_mode": self.check_mode})
-        if results is not None:
-            record = replace(record, outcome=self._outcome(record, results))
+        if results is None:
+            return self.answer(record)
+        record = replace(record, outcome=record.outcome or self._outcome(record, results))
+        answer = self.answer(record)
+        return answer | self._report(record) if next_step(record) is NextStep.REPORT else answer
+
+    def answer(self, record: Record) -> Json:
         if attempt := self.given("_job_", ["attempt"]).get("attempt"):
             Handover(attempt["folder"]).put_run(record.dump())
-        step = next_step(record)
-        answer = {**record.dump(), "next": step.value}
-        if step is NextStep.REPORT and record.outcome:
-            answer["lines"] = [] if attempt else summary.lines(record)
-            answer.update(published=summary.published(record), error=record.failure or record.outcome.error)
-        return answer
+        return {**record.dump(), "next": next_step(record).value}
+
+    def _report(self, record: Record) -> Json:
+        if "_job_attempt" not in self.task_vars:
+            output.show([*(record.outcome.details if record.outcome else []), *summary.lines(record)])
+        error = record.failure or (record.outcome and record.outcome.error)
+        return {**compat.as_stats(summary.published(record)), "error": error}
 
     def _outcome(self, record: Record, results: Json) -> outcome.Outcome:
         if record.recovery and "job" in record.recovery:

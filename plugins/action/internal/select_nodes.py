@@ -1,4 +1,4 @@
-"""Internal: describes one cluster's nodes as inventory hosts. With no cluster it only checks the options.
+"""Internal: describes one cluster's nodes as inventory hosts.
 
 With `allow_degraded`, a cluster that is not ready gives the nodes that are, and its `problems`.
 """
@@ -22,11 +22,6 @@ class ActionModule(Action, connects=False):
     def execute(self) -> dict[str, Any]:
         options = self.cluster_options((*hosts.OPTIONS, "name"))
         access = hosts.Access.parse(options)
-        if "clusters" not in self.args:
-            self.refuse_misspellings(
-                f"cluster_{name}" for name in ("state", "await_ssh", "ssh_timeout", *hosts.OPTIONS)
-            )
-            return {}
         return self._select(self.args["clusters"], access, options, self.args["allow_degraded"])
 
     def _select(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 from typing import Any
 
 from ansible.utils.display import Display
 
-from ...module_utils.base import values
+from ...module_utils.base import awx_job, values
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory import ssh_config
 
@@ -24,6 +23,10 @@ class ActionModule(Action, connects=False):
             # A file that an earlier run wrote is kept true, since addresses change.
             is_kept = own_file.exists() if is_asked_for is None else is_asked_for
             blocks: list[tuple[Path, str, str]] = [(own_file, label, entries if is_kept else "")]
+            has_login = bool(entries) and is_asked_for is not False and not awx_job.is_running()
+            if has_login:
+                blocks.append((ssh_config.login_file(), "usual files", ssh_config.usual_files()))
+            blocks.append((ssh_config.login_file(), label, entries if has_login else ""))
             if named_file:
                 blocks.append((named_file, label, entries))
             if is_asked_for and entries:
@@ -32,8 +35,7 @@ class ActionModule(Action, connects=False):
         except OSError as error:
             # The cluster is rented by now, and is of use without this.
             Display().warning(f"Could not write the ssh config: {error}")
-            return {"notes": []}
-        flags = ["-F", str(named_file)] if named_file and named_file != ssh_config.users_file() else []
-        is_usable = hosts and (is_kept or named_file)
-        notes = [f"By name:    {shlex.join(['ssh', *flags, hosts[0]['name']])}"] if is_usable else []
-        return {"changed": any(changes), "notes": notes}
+            return {"login": None}
+        is_by_name = is_kept or named_file == ssh_config.users_file()
+        login = "ssh" if is_by_name else f"ssh -F {ssh_config.LOGIN_FILE}"
+        return {"changed": any(changes), "login": login if has_login else None}

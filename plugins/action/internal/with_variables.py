@@ -6,16 +6,24 @@ set, and `node_fallbacks` for the node role's. `roles_follow` says that the node
 
 from __future__ import annotations
 
+import json
+import sys
 from typing import Any
 
 from ansible.errors import AnsibleUndefinedVariable
+from ansible.utils.display import Display
 
 from ...module_utils.base.values import Json
 from ...module_utils.entry import opt_in, registry
+from ...module_utils.entry.module import Call, perform
 from ...module_utils.entry.options import argument_spec
 from ...module_utils.node.idle import idle
+from ...module_utils.spec import settings
+from ...modules import cluster_info
+from ...plugin_utils import arguments
 from ...plugin_utils.action import ALL_MODULES
 from ...plugin_utils.awx import launcher
+from ...plugin_utils.inventory import hosts
 from ...plugin_utils.inventory.login_key import public_half
 from .. import controller
 
@@ -26,6 +34,8 @@ TEARDOWN_GUARDS = {"name", "workers_only", "only_launch", "only_expired", "owner
 class ActionModule(controller.ActionModule):
     def execute(self) -> dict[str, Any]:
         asked, module = dict(self.args), str(self.args["module"])
+        if module == "cluster" and asked["options"]["state"] == "present":
+            self._check_access()
         options = self._options(module, asked)
         if module == "cluster":
             options |= launcher.owner_options(self.task_vars, options["name"])
@@ -41,9 +51,30 @@ class ActionModule(controller.ActionModule):
             options.setdefault("check_python", True)
         if (is_renting or module == "offer_info") and self._stops_when_idle(asked.get("node_fallbacks", {})):
             options["stoppable"] = True
+        if module == "cluster_info" and self._may_list_here():
+            return self._list_here(options)
         self.args.clear()
         self.args.update(options)
         return self.run_cloud_module(module)
+
+    def _check_access(self) -> None:
+        """How the nodes are to be reached, before any is rented."""
+        hosts.Access.parse(self.cluster_options(hosts.OPTIONS))
+        self.refuse_misspellings(f"cluster_{name}" for name in ("state", "await_ssh", "ssh_timeout", *hosts.OPTIONS))
+
+    def _may_list_here(self) -> bool:
+        """A module's process takes longer to start than most listings take. On macOS a fork cannot use the network."""
+        is_plain = self.is_local and not (self.becomes or self.task_environment())
+        return is_plain and sys.platform == "linux" and settings.switch({}, "run_in_place", default=True)
+
+    def _list_here(self, options: Json) -> Json:
+        spec = argument_spec("cluster_info")
+        call = Call(arguments.checked(spec, options), self.check_mode)
+        result = perform(call, cluster_info.list_clusters)
+        shown = arguments.masked(spec, call.params, json.loads(json.dumps({**result, "warnings": call.warnings})))
+        for warning in shown.pop("warnings"):
+            Display().warning(warning)
+        return shown
 
     def _options(self, module: str, asked: Json) -> dict[str, Any]:
         spec = argument_spec(module)

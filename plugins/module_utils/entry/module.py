@@ -79,14 +79,19 @@ def run_module(name: str, work: Callable[[Call], dict[str, Any]]) -> None:
     """The whole of any other cloud module."""
     module = _make_module(name)
     call = Call(module.params, module.check_mode)
+    result = perform(call, work)
+    for warning in call.warnings:
+        module.warn(warning)
+    _finish(module, result)
+
+
+def perform(call: Call, work: Callable[[Call], dict[str, Any]]) -> dict[str, Any]:
     try:
         result = work(call)
     except Exception as error:  # noqa: BLE001 - a user gets a message, never a traceback
         result = operations.failure(error)
-    call.warn(warning for driver in call.drivers for warning in driver.warnings)
-    for warning in dict.fromkeys(call.warnings):
-        module.warn(warning)
-    _finish(module, result)
+    call.warnings = list(dict.fromkeys([*call.warnings, *(one for driver in call.drivers for one in driver.warnings)]))
+    return result
 
 
 def _infra(cloud: str, params: Mapping[str, Any]) -> str:

@@ -29,11 +29,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.node.job import processes, remains, results, store
+from ...module_utils.node.job import bundle, processes, remains, results, store
 from ...module_utils.node.job.output import last_lines
-from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.system.machine import Machine, polls, run_module
+from ...module_utils.node.system.packing import PACKED, unpack
 
+OPTIONS = {"request": PACKED}
 # A worker writes its last record a moment after the head has heard from it.
 SETTLE_SECONDS = 5
 
@@ -43,7 +44,7 @@ def settle(machine: Machine, job: store.Job, request: dict[str, Any]) -> dict[st
     if request["cancel"] and job.is_live() and machine.change(f"cancel the job {job.id}"):
         job.cancel()
         patience = request["stop_grace"] + processes.KILL_SECONDS + SETTLE_SECONDS
-    for __ in polls(patience, pause=0.1):
+    for __ in polls(patience, pause=0.1, is_eager=True):
         if not job.is_live():
             break
     record = job.read()
@@ -59,7 +60,7 @@ def pack_files(job: store.Job, record: dict[str, Any], request: dict[str, Any]) 
     files.update({log.name: log for log in (job.log, job.gang_log) if log.exists()})
     new = {key: path for key, path in files.items() if results.fingerprint(path) != request["present"].get(key)}
     if new and request["archive"]:
-        results.write_archive(request["archive"], new)
+        bundle.send(request["archive"], results.members(new))
     shutil.rmtree(job.container_copies, ignore_errors=True)
     return {"new_files": len(new), "unmatched": unmatched}
 
@@ -83,4 +84,4 @@ def work(machine: Machine) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_module({"request": PACKED}, work)
+    run_module(OPTIONS, work)

@@ -31,12 +31,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils.node.job import address, parking, peer_ssh, store
-from ...module_utils.node.job.packing import PACKED, pack, unpack
+from ...module_utils.node.job import address, bundle, parking, peer_ssh, store
 from ...module_utils.node.job.receiving import Receiver
 from ...module_utils.node.system import gpus
 from ...module_utils.node.system.machine import Machine, read_record, run_module
+from ...module_utils.node.system.packing import PACKED, pack, unpack
 
+OPTIONS = {"request": PACKED}
 MAX_LISTED_CHANGES = 20
 
 
@@ -56,7 +57,8 @@ def park(machine: Machine, request: dict[str, Any]) -> dict[str, Any]:
     """All files are asked for, since those on the node may have changed by the job's turn."""
     if "unchanged" in request:
         machine.change("keep the files until the job's turn")
-        return {"parked": parking.park(request["mounts"], request["archive"])}
+        with bundle.arriving(request["archive"]) as members:
+            return {"parked": parking.park(request["mounts"], members)}
     entries = (
         (f"{index}/{name}", entry)
         for index, one in enumerate(request["mounts"])
@@ -66,17 +68,20 @@ def park(machine: Machine, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def receive(machine: Machine, request: dict[str, Any], may_delete: bool) -> dict[str, Any]:
-    """The first call says which files may differ. If any do, a second brings them."""
+    """The first call says which files may differ. If any do, a second lists and brings those alone."""
+    request = {**request, "mounts": unpack(request["mounts"])}
     if request.get("parks", request["queue"] and not may_delete):
         return park(machine, request)
     with one_at_a_time(machine):
-        receiver = Receiver(machine, request["mounts"], may_delete)
-        if "unchanged" in request:
-            receiver.receive(request["archive"], request["unchanged"])
-        elif doubtful := receiver.compare():
-            return {"doubtful": pack(doubtful)}
-        receiver.remember()
-    return {}
+        is_first = "unchanged" not in request
+        receiver = Receiver(machine, request["mounts"], may_delete and is_first)
+        doubtful = receiver.compare() if is_first else {}
+        try:
+            with bundle.arriving(request.get("archive")) as members:
+                receiver.receive(members, request.get("unchanged", []))
+        finally:
+            receiver.remember()
+    return {"doubtful": pack(doubtful)} if doubtful else {}
 
 
 def work(machine: Machine) -> dict[str, Any]:
@@ -86,8 +91,6 @@ def work(machine: Machine) -> dict[str, Any]:
     is_repeat = any(job.id == request["id"] and job.has_reached(request["attempt"]) for job in jobs)
     result = receive(machine, request, may_delete=not running) if request["mounts"] and not is_repeat else {}
     del machine.changes[MAX_LISTED_CHANGES:]
-    # Ansible drops the warnings of a module that an action runs.
-    result["notes"], machine.warnings = machine.warnings, []
     if "unchanged" in request:
         return result
     ip, interface = address.choose(request["address"], request["private_ip"], request["public_ip"])
@@ -98,4 +101,4 @@ def work(machine: Machine) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_module({"request": PACKED}, work)
+    run_module(OPTIONS, work)

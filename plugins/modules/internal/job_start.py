@@ -28,10 +28,11 @@ EXAMPLES = r"""
 from typing import Any
 
 from ...module_utils.node.job import address, daemon, link, parking, peer_ssh, store
-from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.job.receiving import on_node
 from ...module_utils.node.system.machine import Machine, run_module
+from ...module_utils.node.system.packing import PACKED, unpack
 
+OPTIONS = {"request": PACKED}
 FIRST_MASTER_PORT = 29500
 
 
@@ -62,11 +63,13 @@ def start(job: store.Job, plan: dict[str, Any], name: str) -> dict[str, Any]:
             if plan["peers"]:
                 record["ssh_key"] = plan["ssh_key"] = peer_ssh.make_key(job, plan["peers"])
             job.save(record)
-            daemon.start_head(job, lock, record, plan, listener)
+            with listener:  # This process may live on, and must not keep the supervisor's sockets open.
+                daemon.start_head(job, lock, record, plan, listener)
         else:
             to_head = link.connect(plan["head_address"], plan["port"])
             job.save(record)
-            daemon.start_worker(job, lock, record, plan, to_head)
+            with to_head.socket:
+                daemon.start_worker(job, lock, record, plan, to_head)
     return record
 
 
@@ -81,4 +84,4 @@ def work(machine: Machine) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_module({"request": PACKED}, work)
+    run_module(OPTIONS, work)

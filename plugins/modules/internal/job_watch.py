@@ -29,8 +29,10 @@ from typing import Any
 
 from ...module_utils.node.job import store
 from ...module_utils.node.job.following import await_news, public, read_on
-from ...module_utils.node.job.packing import PACKED, unpack
 from ...module_utils.node.system.machine import Machine, run_module
+from ...module_utils.node.system.packing import PACKED, unpack
+
+OPTIONS = {"request": PACKED}
 
 
 def work(machine: Machine) -> dict[str, Any]:
@@ -49,4 +51,4 @@ def work(machine: Machine) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    run_module({"request": PACKED}, work)
+    run_module(OPTIONS, work)

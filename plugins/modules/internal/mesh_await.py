@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   timeout:
     description: Seconds to wait.
     type: int
@@ -37,7 +36,7 @@ from ...module_utils.node.network import mesh, wireguard
 from ...module_utils.node.system.machine import Machine, NodeError, polls, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "timeout": {"type": "int"},
 }
 # Nothing listens here. A refusal shows that the packet went there and back.

@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   state:
     description: V(present) or V(absent).
     type: str
@@ -45,7 +44,7 @@ from ...module_utils.node.network import cluster_address, mesh, wireguard
 from ...module_utils.node.system.machine import Machine, NodeError, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "state": {"type": "str"},
     "port": {"type": "raw"},
     "network": {"type": "str"},

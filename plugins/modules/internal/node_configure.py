@@ -16,9 +16,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   spec:
     description: The role's variables for the firewall, the system, idleness and volumes.
     type: dict
@@ -56,7 +55,7 @@ from ...module_utils.node.system.machine import RECORD, RECORD_FORMAT, Machine, 
 from ...module_utils.node.volumes import volumes
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "spec": {"type": "dict"},
     "cloud": {"type": "str"},
     "network_tier": {"type": "str"},

@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   timeout:
     description: Seconds to wait.
     type: int
@@ -35,7 +34,7 @@ from ...module_utils.node.network import reach
 from ...module_utils.node.system.machine import Machine, NodeError, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "timeout": {"type": "int"},
 }
 MAX_NAMED = 5

@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   dashboard_port:
     description: On the head's loopback.
     type: int
@@ -45,7 +44,7 @@ from ...module_utils.node.ray import SERVICE, token_file
 from ...module_utils.node.system.machine import Machine, NodeError, login_user, polls, read, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "dashboard_port": {"type": "int"},
     "user": {"type": "str"},
     "timeout": {"type": "int"},

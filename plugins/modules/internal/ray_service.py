@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   token:
     description: The cluster's token.
     type: str
@@ -61,7 +60,7 @@ from ...module_utils.node.system import services
 from ...module_utils.node.system.machine import MANAGED, Machine, NodeError, login_user, run_module, service_state
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "token": {"type": "str", "no_log": True},
     "port": {"type": "int"},
     "dashboard_port": {"type": "int"},

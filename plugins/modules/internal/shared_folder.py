@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: Every node's description, the head's first.
-    type: list
-    elements: dict
+    description: Every node's description, the head's first. Packed by the action plugin.
+    type: str
   path:
     description: The folder, or a switch.
     type: raw
@@ -48,7 +47,7 @@ from ...module_utils.node.system import stored
 from ...module_utils.node.system.machine import Machine, NodeError, login_user, run_module
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "path": {"type": "raw"},
     "protocol": {"type": "str"},
     "private_ip": {"type": "str"},

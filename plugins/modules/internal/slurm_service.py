@@ -15,9 +15,8 @@ options:
     type: str
     required: true
   members:
-    description: The cluster's hosts, head first.
-    type: list
-    elements: dict
+    description: The cluster's hosts, head first. Packed by the action plugin.
+    type: str
   cluster:
     description: The cluster's name.
     type: str
@@ -72,7 +71,7 @@ from ...module_utils.node.system.machine import (
 )
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "members": {"type": "list", "elements": "dict"},
+    "members": {"type": "str"},
     "cluster": {"type": "str"},
     "munge_key": {"type": "str", "no_log": True},
     "public_key": {"type": "str", "no_log": False},

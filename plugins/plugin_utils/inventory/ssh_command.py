@@ -37,8 +37,12 @@ def command_line(option: Callable[[str], Any]) -> list[str]:
 
 def login(host: Mapping[str, Any], command: list[str], become_user: str | None = None) -> dict[str, Any]:
     """For `remote.call`. `host` holds the host's variables."""
+    sudo = f"sudo -n -H -u {shlex.quote(become_user)} " if become_user else ""
+    return {"command": command, "folder": os.getcwd(), "python": sudo + python_of(host)}
+
+
+def python_of(host: Mapping[str, Any]) -> str:
+    """As a piece of a shell command."""
     chosen = str(host.get("ansible_python_interpreter") or "auto")
     discovered = host.get("ansible_facts", {}).get("discovered_interpreter_python", _ANY_PYTHON)
-    sudo = f"sudo -n -H -u {shlex.quote(become_user)} " if become_user else ""
-    python = discovered if chosen.startswith("auto") else chosen
-    return {"command": command, "folder": os.getcwd(), "python": sudo + python}
+    return str(discovered) if chosen.startswith("auto") else chosen

@@ -16,6 +16,8 @@ from ...module_utils.base.files import atomic_write
 from .. import compat
 from .user_settings import options_in
 
+LOGIN_FILE = "~/.ssh/gpufleet"
+
 
 def users_file() -> Path:
     return Path("~/.ssh/config").expanduser()
@@ -23,6 +25,16 @@ def users_file() -> Path:
 
 def own_folder() -> Path:
     return Path("~/.ssh/gpufleet.d").expanduser()
+
+
+def login_file() -> Path:
+    """For `ssh -F`. Nothing else reads it."""
+    return Path(LOGIN_FILE).expanduser()
+
+
+def usual_files() -> str:
+    """`-F` turns them off, and Ansible's ssh reads them."""
+    return f"Include {_quoted(str(users_file()))} /etc/ssh/ssh_config\n"
 
 
 def named_file(setting: object) -> Path | None:

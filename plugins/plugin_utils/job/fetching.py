@@ -1,13 +1,14 @@
-"""Where a node's logs and results go on the controller. The node's archive is not trusted to name places."""
+"""Where a node's logs and results go on the controller. The node's bundle is not trusted to name places."""
 
 from __future__ import annotations
 
 import os
-import shutil
-import tarfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from ...module_utils.base.errors import invalid, printable
+from ...module_utils.base.files import atomic_write
+from ...module_utils.node.job.bundle import Member
 from ...module_utils.node.job.results import fingerprint
 
 
@@ -21,19 +22,14 @@ class Destination:
         paths = {f"files/{path.relative_to(self._files)}": path for path in self._files.rglob("*")} | self._logs
         return {key: fingerprint(path) for key, path in paths.items() if path.is_file()}
 
-    def unpack(self, archive: str) -> None:
-        with tarfile.open(archive, "r|") as members:
-            for member in members:
-                path = self._path(member.pax_headers.get("key", ""))
-                content = members.extractfile(member) if member.isreg() else None
-                if content is None:
-                    raise invalid("the node sent something other than a file")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.unlink(missing_ok=True)
-                with path.open("wb") as file:
-                    shutil.copyfileobj(content, file, 1 << 20)
-                path.chmod(member.mode & 0o755 | 0o600)
-                os.utime(path, ns=(int(member.pax_headers["mtime_ns"]),) * 2)
+    def unpack(self, members: Iterable[Member]) -> None:
+        for member in members:
+            path = self._path(member.key)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # So that a transfer which breaks off leaves no half of a checkpoint under its name.
+            with atomic_write(path, member.mode & 0o755 | 0o600) as draft:
+                draft.writelines(member.pieces)
+            os.utime(path, ns=(member.mtime_ns,) * 2)
 
     def _path(self, key: str) -> Path:
         if key in self._logs:

@@ -1,20 +1,22 @@
-"""Listing the local files that a job needs, and packing those that a node lacks."""
+"""Listing the local files that a job needs, and picking those that a node lacks."""
 
 from __future__ import annotations
 
 import os
 import stat
-import tarfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.base.errors import invalid
 from ...module_utils.node.job.receiving import Entry, digest
-from ...module_utils.node.job.results import add_file
+from ...module_utils.node.system.packing import pack
 from .credentials import SecretFiles
 from .ignoring import EVERYTHING, Rule, global_rules, inherited_rules, is_ignored, read_rules, tracked_though_ignored
+
+_USER = os.getuid()
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,19 @@ class Shipment:
         pairs = zip(self._mounts, self._entries, strict=True)
         return [{"destination": mount.destination, "entries": entries} for mount, entries in pairs]
 
+    @cached_property
+    def packed(self) -> str | None:
+        return pack(self.listing()) if self._mounts else None
+
+    def packed_part(self, keys: Iterable[str]) -> str:
+        part: list[dict[str, Any]] = [{"destination": mount.destination, "entries": {}} for mount in self._mounts]
+        for index, name in map(_place, keys):
+            part[index]["entries"][name] = self._entries[index][name]
+        return pack(part)
+
+    def size_of(self, keys: Iterable[str]) -> int:
+        return sum(self._entries[index][name][1] for index, name in map(_place, keys))
+
     def summary(self) -> list[str]:
         lines = []
         for mount, entries in zip(self._mounts, self._entries, strict=True):
@@ -81,14 +96,14 @@ class Shipment:
             and os.path.normpath(os.path.join(os.path.dirname(name), entry[1])).partition("/")[0] in ("", "..")
         ]
 
-    def sort_out(self, doubtful: Mapping[str, str | None]) -> tuple[dict[str, Path], list[str]]:
-        """The files to send, and the keys of those that differ in their time alone."""
-        changed = {}
+    def sort_out(self, doubtful: Mapping[str, str | None]) -> tuple[dict[str, str], list[str]]:
+        """The paths of the files to send, and the keys of those that differ in their time alone."""
+        changed, sources = {}, [str(mount.source) for mount in self._mounts]
         for key, remote_digest in doubtful.items():
-            index, __, name = key.partition("/")
-            if self._entries[int(index)].get(name, [""])[0] != "file":
+            index, name = _place(key)
+            if self._entries[index].get(name, [""])[0] != "file":
                 raise invalid("the node asked for a file that is not part of the job")
-            path = self._mounts[int(index)].source / name
+            path = f"{sources[index]}/{name}" if name else sources[index]
             if remote_digest is None or remote_digest != digest(path):
                 changed[key] = path
         return changed, [key for key in doubtful if key not in changed]
@@ -114,8 +129,8 @@ class Shipment:
         yield name, ["folder"]
         rules = rules + (read_rules(folder / rule_file, folder) if rule_file and rules != [EVERYTHING] else [])
         for child in sorted(os.scandir(folder), key=lambda child: child.name):
-            is_folder, child_name = child.is_dir(follow_symlinks=False), os.path.join(name, child.name)
-            is_left_out = is_ignored(child.path, is_folder, rules)
+            is_folder, child_name = child.is_dir(follow_symlinks=False), f"{name}/{child.name}" if name else child.name
+            is_left_out = bool(rules) and is_ignored(child.path, is_folder, rules)
             # .git/config can hold the token that cloned it.
             if (child.name == ".git" and rule_file) or child.path == self._fetched_to:
                 continue
@@ -131,15 +146,15 @@ class Shipment:
 
 
 def _file(path: str, found: os.stat_result) -> Entry:
-    if not os.access(path, os.R_OK):
+    is_own = found.st_uid == _USER and found.st_mode & stat.S_IRUSR
+    if not (is_own or os.access(path, os.R_OK)):
         raise invalid(f"could not read {path}", "Change its permissions, or list it in .gitignore.")
     return ["file", found.st_size, found.st_mtime_ns, found.st_mode & 0o777 | stat.S_IRUSR]
 
 
-def write_archive(path: str, files: Mapping[str, Path]) -> None:
-    with tarfile.open(path, "w:gz", compresslevel=1) as archive:
-        for key, file in files.items():
-            add_file(archive, file, key)
+def _place(key: str) -> tuple[int, str]:
+    index, __, name = key.partition("/")
+    return int(index), name
 
 
 def describe(count: int, size: int) -> str:

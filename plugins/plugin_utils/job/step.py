@@ -7,11 +7,14 @@ result. Trouble comes back as `problem`, not as a failure: a host that left the 
 from __future__ import annotations
 
 import re
-import tarfile
+import tempfile
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.utils.display import Display
@@ -19,10 +22,15 @@ from ansible.utils.display import Display
 from ...module_utils.base.errors import FleetError, invalid, printable
 from ...module_utils.base.values import Json
 from ...module_utils.entry import registry
-from ...module_utils.node.job.packing import pack
+from ...module_utils.node.job import bundle
+from ...module_utils.node.system.packing import pack
 from .. import output
-from ..action import CLOUD_DEFAULTS, Action
+from ..action import CLOUD_DEFAULTS
+from ..nodes import program
+from ..nodes.action import NodeAction
+from ..nodes.session import Members, Session
 from . import credentials, needs, sending, settings, work
+from .fetching import Destination
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 
@@ -36,12 +44,20 @@ def clean(line: str) -> str:
     return "".join(filter(str.isprintable, _ESCAPE_SEQUENCE.sub("", line).expandtabs().replace("\xa0", " ")))
 
 
-class Step(Action):
+@dataclass
+class Shared:
+    """What the steps of all nodes have in common, where one task takes them all."""
+
+    shipments: dict[object, sending.Shipment] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Step(NodeAction):
+    session: Session | None = None  # Set by a task that keeps one open.
     # For variables that may use a node's variables, in a step that runs elsewhere.
     stand_ins: Mapping[str, str | None] = {}
 
     def execute(self) -> Json:
-        self.host = str(self.task_vars["inventory_hostname"])
         self.postponed: set[str] = set()
         self.result: Json = {"changed": False, "problem": None}
         try:
@@ -50,7 +66,7 @@ class Step(Action):
             self.result.update(problem=str(error), error_kind=error.kind.value)
         except NodeTroubleError as error:
             self.result["problem"] = str(error)
-        except (AnsibleError, OSError, tarfile.TarError) as error:
+        except (AnsibleError, OSError) as error:
             self.result["problem"] = f"{self.host}: {printable(error)}"
         except Exception as error:  # noqa: BLE001 - the job may be running, so the host must stay in the play
             self.result["problem"] = f"{self.host}: internal error ({type(error).__name__}: {printable(error)})."
@@ -73,6 +89,10 @@ class Step(Action):
                 next_step = "Wrap text that holds {{ or {# in {% raw %} and {% endraw %}, or put it in a file."
                 raise invalid(f"Ansible could not template {prefix}{name}{cause}", next_step) from None
         return given
+
+    @cached_property
+    def shared(self) -> Shared:
+        return Shared()
 
     @cached_property
     def settings(self) -> settings.Settings:
@@ -123,16 +143,66 @@ class Step(Action):
     def shipment(self, mounts: Sequence[sending.Mount]) -> sending.Shipment:
         options = self.variables("cluster_", credentials.OPTIONS)
         options = self.module_defaults(CLOUD_DEFAULTS) | options
-        return sending.Shipment(mounts, self.settings.fetch_to, options, self.dormant_clouds)
+        key = tuple(mounts), self.settings.fetch_to
+        with self.shared.lock:
+            if key not in self.shared.shipments:
+                self.shared.shipments[key] = sending.Shipment(*key, options, self.dormant_clouds)
+        return self.shared.shipments[key]
+
+    def announce(self, works: Sequence[work.Work], shipment: sending.Shipment) -> None:
+        self.show(*(f"  {line}" for line in shipment.summary()))
+        self.name_outward_links(shipment)
+        self.show(*dict.fromkeys(f"  the job runs in a container of {one.image.image}" for one in works if one.image))
+        if inherited := dict.fromkeys(name for one in works for name in one.inherited):
+            self.show(f"  the task takes {', '.join(inherited)} from this environment")
 
     def name_outward_links(self, shipment: sending.Shipment) -> None:
         if links := shipment.outward_links():
             more = f", and {len(links) - 5} more" if len(links) > 5 else ""
             self.warn(f"These links lead out of what is sent, and arrive as links: {', '.join(links[:5])}{more}.")
 
-    def call(self, module: str, request: Json) -> Json:
-        arguments = {"name": self.host, "request": pack({"node": str(self.facts.get("id", self.host)), **request})}
-        reply = self.run_module(f"gpufleet.cloud.internal.{module}", arguments)
+    def call(self, module: ModuleType, request: Json) -> Json:
+        if self.session:
+            return self._taken(self.session.call(self._line(module, request)))
+        return self._taken(self.run_on_node(module, self._arguments(request)))
+
+    def send_files(self, module: ModuleType, request: Json, members: Members, *, is_bulk: bool) -> Json:
+        with self._session_for_files(is_bulk) as session:
+            if session:
+                return self._taken(session.call(self._line(module, {**request, "archive": bundle.STREAMED}), members))
+        with tempfile.NamedTemporaryFile() as file, self.remote_folder() as folder:
+            bundle.send(file.name, members)
+            return self.call(module, {**request, "archive": self.put_file(file.name, folder, "files")})
+
+    def fetch_files(self, module: ModuleType, request: Json, destination: Destination, *, is_bulk: bool) -> Json:
+        with self._session_for_files(is_bulk) as session:
+            if session:
+                line = self._line(module, {**request, "archive": bundle.STREAMED})
+                return self._taken(session.call(line, receive=destination.unpack))
+        with self.remote_folder() as folder:
+            found = self.call(module, {**request, "archive": f"{folder}/files"})
+            if found["new_files"]:
+                destination.folder.mkdir(parents=True, exist_ok=True)
+                # Beside its contents, since /tmp is often too small for checkpoints.
+                with tempfile.NamedTemporaryFile(dir=destination.folder, prefix=".fetching-") as file:
+                    self.fetch_file(f"{folder}/files", file.name)
+                    with bundle.arriving(file.name) as members:
+                        destination.unpack(members)
+        return found
+
+    def _session_for_files(self, is_bulk: bool) -> AbstractContextManager[Session | None]:
+        session = self.session or self.new_session()
+        if not session or (self.session and not is_bulk):
+            return nullcontext(session)
+        return closing(session.for_bulk() if is_bulk else session)
+
+    def _arguments(self, request: Json) -> Json:
+        return {"name": self.host, "request": pack({"node": str(self.facts.get("id", self.host)), **request})}
+
+    def _line(self, module: ModuleType, request: Json) -> bytes:
+        return program.call(module, self._arguments(request), self.check_mode)
+
+    def _taken(self, reply: Json) -> Json:
         self.result["changed"] |= bool(reply.get("changed"))
         for warning in reply.get("notes", []):
             self.warn(f"{self.host}: {warning}")

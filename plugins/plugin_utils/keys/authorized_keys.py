@@ -6,9 +6,10 @@ They need neither root nor Python, so that they serve every node.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...module_utils.base.values import Json
 from ...module_utils.spec import ssh_keys
 from ...module_utils.spec.ssh_keys import PublicKey
 from .wanted import Wanted
@@ -77,16 +78,21 @@ def key_of(line: str) -> PublicKey | None:
     return next(filter(None, map(ssh_keys.parse_line, found)), None)
 
 
-def plan(me: Node, cluster: Sequence[Node], wanted: Wanted, departed: Iterable[Node] = ()) -> Change:
-    """`departed` are nodes that this run has replaced, as they were before it."""
-    everyone = [*departed, *cluster]
-    first_launch = min(node.launch_id for node in everyone)
+def heritage(nodes: Sequence[Node]) -> Json:
+    """What a new node takes from the earlier ones. Those that this run has replaced count, as they were before it."""
+    first_launch = min(node.launch_id for node in nodes)
+    earlier = [node for node in nodes if not _is_new(node, first_launch)]
+    return {"first_launch": first_launch, "lines": list(dict.fromkeys(line for node in earlier for line in node.lines))}
 
-    def is_new(node: Node) -> bool:
-        return node.launch_id != first_launch and _INHERITED.format(node_id=node.id) not in node.lines
 
-    earlier = [node for node in everyone if not is_new(node)] if me.launch_id and is_new(me) else []
-    inherited = {key: line for node in reversed(earlier) for key, line in node.keys.items()}
+def _is_new(node: Node, first_launch: str) -> bool:
+    return node.launch_id != first_launch and _INHERITED.format(node_id=node.id) not in node.lines
+
+
+def plan(me: Node, inheritance: Json, wanted: Wanted) -> Change:
+    is_heir = bool(me.launch_id) and _is_new(me, inheritance["first_launch"])
+    # Of two lines for one key, the earlier node's holds.
+    inherited = Node(None, inheritance["lines"][::-1]).keys if is_heir else {}
     # A comment such as gpufleet-cluster would make the line look like another role's.
     asked = {key: f"{key} {key.comment.replace('gpufleet-', 'gpufleet ')}".strip() for key in wanted.added}
     present = me.keys
@@ -95,5 +101,5 @@ def plan(me: Node, cluster: Sequence[Node], wanted: Wanted, departed: Iterable[N
         for key, line in (inherited | asked).items()
         if key not in present and key.fingerprint not in wanted.revoked
     ]
-    added += [_INHERITED.format(node_id=me.id)] if earlier else []
+    added += [_INHERITED.format(node_id=me.id)] if is_heir else []
     return Change(added, [key for key in present if key.fingerprint in wanted.revoked])

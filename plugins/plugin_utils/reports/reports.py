@@ -17,7 +17,9 @@ def up(
     dashboard_port: int | None,
     notes: Sequence[str] = (),
     jump_host: str | None = None,
+    login: str | None = None,
 ) -> list[str]:
+    """`login` is a command that knows the nodes by name."""
     head = hosts[0]["variables"]
     key_file = None if awx_job.is_running() else head.get("ansible_ssh_private_key_file")
     key = ["-i", key_file] if key_file else []
@@ -25,6 +27,8 @@ def up(
     ssh = f"ssh {head['ansible_ssh_common_args']}"
     if awx_job.is_running():  # Its files are gone when its user reads this.
         ssh = shlex.join(["ssh", *(["-J", jump_host] if jump_host else [])])
+    if login:
+        ssh, target = login, hosts[0]["name"]
     enforcer = ", when the reap playbook runs" if cluster["expiry_enforced_by"] == "reaper" else ""
     lines = [
         f"{cluster['name']} is up on {place(cluster)}.",

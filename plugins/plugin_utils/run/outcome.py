@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.base.values import Json
 from ...module_utils.node.job.store import LIVE_STATES
+
+SEE_THE_HEAD = "See the error of"
+MAX_ERRORS = 5
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Outcome:
     job: Json  # For AWX's artifacts, so it holds nothing that the job printed.
     error: str | None
     reason: Json  # The facts on which the module auto_teardown decides.
+    details: list[str] = field(default_factory=list)  # To be shown before the error.
 
 
 def sum_up(nodes: Sequence[Node], *, fetches: bool, is_planned: bool) -> Outcome:
@@ -33,7 +37,13 @@ def sum_up(nodes: Sequence[Node], *, fetches: bool, is_planned: bool) -> Outcome
     job, error = _job([node.result for node in nodes]) if is_complete else _unfinished_job(nodes)
     if is_planned:
         job["state"], error = "planned", None
-    return Outcome(job, error, _reason(job["state"], nodes, fetches=fetches))
+    return Outcome(job, error, _reason(job["state"], nodes, fetches=fetches), _details(nodes, error))
+
+
+def _details(nodes: Sequence[Node], shown: str | None) -> list[str]:
+    """The last lines of the rank that failed, and what else went wrong on other nodes."""
+    errors = dict.fromkeys(node.result.get("error") for node in nodes if node.takes_part)
+    return [one for one in errors if one and one != shown and not one.startswith(SEE_THE_HEAD)][:MAX_ERRORS]
 
 
 def _unfinished_job(nodes: Sequence[Node]) -> tuple[dict[str, Any], str]:

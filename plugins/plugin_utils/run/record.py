@@ -16,6 +16,7 @@ class NextStep(Enum):
     LAUNCH = "launch"
     FIND = "find"
     PREPARE = "prepare"  # The nodes are prepared as up does, and then the job starts.
+    DIRECT = "direct"  # One task runs the job on nodes that are there already, if it can reach them.
     LOG_IN = "log_in"  # The nodes are used as they are.
     ATTACH = "attach"  # To a job that exists.
     SUM_UP = "sum_up"  # There are no nodes to go to.
@@ -45,6 +46,7 @@ class Record:
     launch: Json | None = None  # The cluster module's result, also where it failed.
     cluster: Json | None = None
     group: str | None = None  # The inventory group of the cluster's nodes. Empty where check mode has none.
+    is_direct: bool | None = None
     failure: str | None = None  # What went wrong before the nodes were reached.
     outcome: Outcome | None = None
     teardown: Json | None = None
@@ -84,4 +86,6 @@ def next_step(record: Record) -> NextStep:
         return NextStep.LAUNCH if record.plan.launch else NextStep.FIND
     if record.plan.launch:
         return NextStep.PREPARE
+    if record.is_direct is None:
+        return NextStep.DIRECT
     return NextStep.LOG_IN if record.plan.action == "run" else NextStep.ATTACH

@@ -16,14 +16,3 @@
     loop_var: _cluster_host
     label: "{{ _cluster_host.name }}"
   changed_when: false
-
-- name: Wait for SSH
-  gpufleet.cloud.internal.await_ssh:
-    name: "{{ _cluster_name }}"
-    timeout: "{{ cluster_ssh_timeout }}"
-  delegate_to: "{{ _cluster_name }}"
-  connection: ssh
-  loop: "{{ _cluster_selection.hosts | default([]) | map(attribute='name') }}"
-  loop_control:
-    loop_var: _cluster_name
-  when: cluster_await_ssh | bool

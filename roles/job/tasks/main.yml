@@ -7,7 +7,8 @@
   block:
     - name: Check the job and send its files
       gpufleet.cloud.internal.job_prepare:
-        members: "{{ query('gpufleet.cloud.members', job_head_group, job_worker_group) }}"
+        members: {groups: ["{{ job_head_group }}", "{{ job_worker_group }}"]}
+        announces: "{{ _job_announces | default(false) }}"
         in_playbook: "{{ _job_in_playbook | default(false) }}"
         has_set_up_buckets: "{{ _job_has_set_up_buckets | default(false) }}"
       register: _job_node
@@ -42,7 +43,8 @@
         head: "{{ lookup('gpufleet.cloud.results', [_job_node.head], {'start': '_job_head', 'watch': '_job_gang'}) }}"
       register: job_result
 
+# The run playbook fails once, at its end.
 - name: Fail with the job
   ansible.builtin.fail:
     msg: "{{ job_result.error }}"
-  when: job_result.error is truthy
+  when: job_result.error is truthy and (_job_attempt is defined or not _job_in_playbook | default(false))

@@ -1,2 +1,4 @@
 ---
-_mesh_members: "{{ query('gpufleet.cloud.members', mesh_head_group, mesh_worker_group, results='_mesh_prepared') }}"
+_mesh_members:
+  groups: ["{{ mesh_head_group }}", "{{ mesh_worker_group }}"]
+  results: _mesh_prepared

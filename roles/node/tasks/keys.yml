@@ -9,6 +9,8 @@
 - name: Add and revoke keys, and give new nodes those of the others
   gpufleet.cloud.internal.node_keys:
     step: change
-    members: "{{ query('gpufleet.cloud.members', node_head_group, node_worker_group, results='_node_keys') }}"
+    members:
+      groups: ["{{ node_head_group }}", "{{ node_worker_group }}"]
+      results: _node_keys
     departed: "{{ _node_departed | default([]) }}"
   become: false

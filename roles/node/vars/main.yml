@@ -1,6 +1,7 @@
 ---
-_node_members: "{{ query('gpufleet.cloud.members', node_head_group, node_worker_group, results='_node_probe') }}"
-_node_mesh_follows: "{{ node_mesh_follows | bool or 'present' in _node_members | map(attribute='mesh_state') }}"
+_node_members:
+  groups: ["{{ node_head_group }}", "{{ node_worker_group }}"]
+  results: _node_probe
 _node_spec:
   ports: "{{ node_ports }}"
   allowed_cidrs: "{{ node_allowed_cidrs }}"

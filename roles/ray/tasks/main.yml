@@ -11,7 +11,9 @@
 - name: Install Ray
   gpufleet.cloud.internal.ray_install:
     name: "{{ inventory_hostname }}"
-    members: "{{ query('gpufleet.cloud.members', ray_head_group, ray_worker_group, results='_ray_probed') }}"
+    members:
+      groups: ["{{ ray_head_group }}", "{{ ray_worker_group }}"]
+      results: _ray_probed
     version: "{{ ray_version }}"
     python_version: "{{ ray_python_version }}"
     uv_version: "{{ ray_uv_version }}"
@@ -36,7 +38,7 @@
   gpufleet.cloud.internal.ray_service: &service
     name: "{{ inventory_hostname }}"
     members: "{{ _ray_members }}"
-    token: "{{ hostvars[_ray_members[0].name]._ray_token.token }}"
+    token: "{{ hostvars[_ray_head_name]._ray_token.token }}"
     port: "{{ ray_port }}"
     dashboard_port: "{{ ray_dashboard_port }}"
     object_store_memory: "{{ ray_object_store_memory }}"
@@ -50,7 +52,7 @@
 - name: Run Ray on the workers
   gpufleet.cloud.internal.ray_service:
     <<: *service
-    rejoin: "{{ hostvars[_ray_members[0].name]._ray_head_service.started | mandatory('Ray did not start on the head.') }}"
+    rejoin: "{{ hostvars[_ray_head_name]._ray_head_service.started | mandatory('Ray did not start on the head.') }}"
   become: true
   when: not _ray_is_head | bool
 

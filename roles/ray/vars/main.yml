@@ -1,3 +1,6 @@
 ---
-_ray_members: "{{ query('gpufleet.cloud.members', ray_head_group, ray_worker_group, results='_ray_installed') }}"
+_ray_members:
+  groups: ["{{ ray_head_group }}", "{{ ray_worker_group }}"]
+  results: _ray_installed
+_ray_head_name: "{{ lookup('gpufleet.cloud.head', ray_head_group) }}"
 _ray_is_head: "{{ ray_head_group in group_names }}"

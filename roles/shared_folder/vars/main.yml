@@ -1,3 +1,4 @@
 ---
-_shared_folder_members: >-
-  {{ query('gpufleet.cloud.members', shared_folder_head_group, shared_folder_worker_group, results='_shared_folder_node') }}
+_shared_folder_members:
+  groups: ["{{ shared_folder_head_group }}", "{{ shared_folder_worker_group }}"]
+  results: _shared_folder_node

@@ -1,14 +1,15 @@
 """Sending and fetching files: the controller's half against the node's, in one process."""
 
+import io
 import os
 import subprocess
 
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import results
-from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.packing import pack, unpack
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job import bundle, results
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.job.receiving import Receiver
 from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.machine import Machine, NodeError
+from ansible_collections.gpufleet.cloud.plugins.module_utils.node.system.packing import pack, unpack
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job import sending
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.job.fetching import Destination
 
@@ -40,16 +41,20 @@ def there(tmp_path, monkeypatch):
     return tmp_path / "node/work"
 
 
+def through_a_stream(members):
+    bundle.write(stream := io.BytesIO(), members)
+    return bundle.read(io.BytesIO(stream.getvalue()))
+
+
 def send(here, *more, may_delete=True, check_mode=False):
     """The names of the files that moved."""
     shipment = sending.Shipment([sending.Mount(here, "~/work"), *more], here / "job-results", {})
     receiver = Receiver(Machine({}, check_mode), unpack(pack(shipment.listing())), may_delete)
     changed, unchanged = shipment.sort_out(receiver.compare())
     if not check_mode:
-        sending.write_archive(str(here.parent / "archive"), changed)
-        receiver.receive(str(here.parent / "archive"), unchanged)
+        receiver.receive(through_a_stream(bundle.of_files(changed.items())), unchanged)
     receiver.remember()
-    return sorted(path.name for path in changed.values())
+    return sorted(map(os.path.basename, changed.values()))
 
 
 RULES = (
@@ -134,17 +139,15 @@ def test_results_are_fetched_by_pattern_and_only_into_their_folder(here, there):
     fill(there, {"out/a/model": "1", "x.csv": "2", "y.txt": "3", "../notes": "4"})
     (there / "latest").symlink_to("out/a")
     found, unmatched = results.find(["out", "*.csv", "~/notes", "latest", "none*"], there)
-    archive, destination = str(here.parent / "archive"), Destination(here, "node")
-    results.write_archive(archive, {f"files/{name}": path for name, path in found.items()})
-    destination.unpack(archive)
+    destination = Destination(here, "node")
+    destination.unpack(through_a_stream(results.members({f"files/{name}": path for name, path in found.items()})))
     assert contents(here / "node") == {"out/a/model": "1", "x.csv": "2", "notes": "4", "latest/model": "1"}
     assert unmatched == ["none*"]
     assert destination.present()["files/x.csv"] == results.fingerprint(there / "x.csv")
 
     for key in ("files/../../escape", f"files/{here}/escape", "escape"):
-        results.write_archive(archive, {key: there / "x.csv"})
         with pytest.raises(FleetError, match="sent a file with the name"):
-            destination.unpack(archive)
+            destination.unpack(through_a_stream(results.members({key: there / "x.csv"})))
 
 
 @pytest.mark.parametrize("named_in", ["the usual place", "git's configuration"])

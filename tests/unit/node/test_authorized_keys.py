@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from ansible_collections.gpufleet.cloud.plugins.module_utils.base.errors import FleetError
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.keys import authorized_keys
-from ansible_collections.gpufleet.cloud.plugins.plugin_utils.keys.authorized_keys import Node, plan
+from ansible_collections.gpufleet.cloud.plugins.plugin_utils.keys.authorized_keys import Node
 from ansible_collections.gpufleet.cloud.plugins.plugin_utils.keys.wanted import Wanted
 from emulated import public_key
 
@@ -15,6 +15,10 @@ NOTHING = Wanted.parse(None, None)
 
 def node(launch, *lines):
     return Node(f"gcp-0000000{launch}-{launch}-abcdef", lines)
+
+
+def plan(me, cluster, wanted, departed=()):
+    return authorized_keys.plan(me, authorized_keys.heritage([*departed, *cluster]), wanted)
 
 
 def test_keys_as_people_give_them(tmp_path):

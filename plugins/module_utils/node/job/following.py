@@ -33,7 +33,7 @@ def read_on(log: Path, offset: int, max_backlog: int) -> dict[str, Any]:
 def await_news(job: store.Job, request: dict[str, Any]) -> None:
     wait, gather = request.get("wait", WAIT_SECONDS), request.get("gather", GATHER_SECONDS)
     deadline = time.monotonic() + wait
-    for __ in polls(wait, pause=0.1):
+    for __ in polls(wait, pause=0.1, is_eager=True):
         record = job.read()
         if record["state"] not in request["while"] or time.monotonic() > deadline:
             return

@@ -6,21 +6,22 @@ import contextlib
 import secrets
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...base.values import Json
 from ..system.machine import Machine
 from ..system.stored import load
+from . import bundle
 from .receiving import Receiver
 from .store import FORMAT, Job, base_folder, write_json
 
 # After this, the run that sent them is not going to start its job.
 UNCLAIMED_SECONDS = 86400
-ARCHIVE, LISTING = "files.tar.gz", "listing.json"
+ARCHIVE, LISTING = "files.bundle", "listing.json"
 
 
-def park(mounts: Sequence[Json], archive: str | None) -> str:
+def park(mounts: Sequence[Json], members: Iterable[bundle.Member]) -> str:
     """Gives a ticket, since the job has no folder yet."""
     for old in _lot().glob("*"):
         with contextlib.suppress(OSError):
@@ -29,8 +30,7 @@ def park(mounts: Sequence[Json], archive: str | None) -> str:
     folder = _lot() / secrets.token_hex(8)
     folder.mkdir(parents=True, mode=0o700)
     write_json(folder / LISTING, {"mounts": list(mounts)})
-    if archive:
-        shutil.copyfile(archive, folder / ARCHIVE)
+    bundle.send(str(folder / ARCHIVE), members)
     return folder.name
 
 
@@ -41,10 +41,10 @@ def hand_to(job: Job, ticket: str) -> None:
 def unpark(job: Job, may_delete: bool) -> None:
     if not job.parked_files.exists():
         return
-    archive = job.parked_files / ARCHIVE
     receiver = Receiver(Machine({}, False), load(job.parked_files / LISTING, FORMAT)["mounts"], may_delete)
     if receiver.compare():
-        receiver.receive(str(archive), [])
+        with bundle.arriving(str(job.parked_files / ARCHIVE)) as members:
+            receiver.receive(members, [])
     receiver.remember()
     discard(job)
 

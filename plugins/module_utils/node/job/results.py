@@ -6,10 +6,10 @@ import contextlib
 import glob
 import os
 import re
-import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from . import bundle
 from .container import Container
 from .container_options import inside
 from .store import Job
@@ -58,18 +58,6 @@ def fingerprint(path: Path) -> list[int]:
     return [found.st_size, found.st_mtime_ns]
 
 
-def add_file(archive: tarfile.TarFile, path: Path, key: str) -> None:
-    """Its contents, even behind a link. The receiver goes by the key, and never unpacks by a member's name."""
-    with path.open("rb") as file:
-        found = os.fstat(file.fileno())
-        member = tarfile.TarInfo("file")
-        member.size, member.mode = found.st_size, found.st_mode & 0o777
-        member.pax_headers = {"key": key, "mtime_ns": str(found.st_mtime_ns)}
-        archive.addfile(member, file)
-
-
-def write_archive(path: str, files: Mapping[str, Path]) -> None:
-    with tarfile.open(path, "w") as archive:
-        for key, file in files.items():
-            if file.exists():  # A running job may have rotated it away.
-                add_file(archive, file, key)
+def members(files: Mapping[str, Path]) -> Iterator[bundle.Member]:
+    """A running job may have rotated some of them away."""
+    return bundle.of_files((key, str(path)) for key, path in files.items() if path.exists())

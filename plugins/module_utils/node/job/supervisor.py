@@ -14,7 +14,7 @@ from typing import Any
 
 from ...base.values import Json
 from ..buckets.mounts import cache_of
-from ..system.machine import NodeError, read
+from ..system.machine import NodeError, pause_after, read
 from . import parking, peer_ssh, processes, readiness
 from .helper import Helper, say
 from .launcher import began
@@ -41,6 +41,7 @@ class Supervisor:
         self._running: tuple[Path, subprocess.Popen[bytes]] | None = None
         self._helper: Helper | None = None
         self._is_probing = False
+        self._began_at = -math.inf  # Of the script.
         self._deadline = time.monotonic() + 2 * plan["join_seconds"]
         self._cap = time.monotonic() + (plan["seconds_to_cap"] or math.inf)
         self._verdict: Json | None = None
@@ -50,7 +51,7 @@ class Supervisor:
         """The verdict, as far as this rank knows it."""
         self._link.send(rank=self._record["rank"], token=self._plan["token"])
         while self._verdict is None:
-            self._wait(TICK_SECONDS, self._link.socket, self._helper)
+            self._wait(pause_after(time.monotonic() - self._began_at, TICK_SECONDS), self._link.socket, self._helper)
             self._obey()
             self._look_after_helper()
             self._look_after_script()
@@ -120,6 +121,7 @@ class Supervisor:
         script, text = self._stage.script(phase)
         if text.strip():
             self._running = script, self._stage.start(phase, self.relay.inlet)
+            self._began_at = time.monotonic()
         if phase == "run" and self._stage.service:
             self._is_probing = True
             self._helper = self._fork(partial(readiness.await_ready, self._stage.service, self._plan["head_address"]))

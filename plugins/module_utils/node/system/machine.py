@@ -15,9 +15,11 @@ from typing import IO, Any
 
 from ...base.errors import FleetError
 from ...base.files import atomic_write
+from .packing import unpack
 
 RECORD = Path("/etc/gpufleet/node.json")
 RECORD_FORMAT = 1
+NAME_OPTION = {"name": {"type": "str", "required": True}}
 MANAGED = "Managed by gpufleet.cloud: changes here are overwritten."
 SBIN = "/usr/local/sbin:/usr/sbin:/sbin:/usr/bin"
 TIMED_OUT, NOT_INSTALLED = 124, 127  # Exit statuses, as a shell gives them.
@@ -120,11 +122,16 @@ def service_state(name: str) -> dict[str, str]:
     return dict(line.split("=", 1) for line in lines if "=" in line)
 
 
-def polls(seconds: float, pause: float = 0.3) -> Iterator[None]:
-    deadline = time.monotonic() + seconds
+def pause_after(waited: float, longest: float) -> float:
+    """So that a short wait ends soon after its cause, and a long one costs little."""
+    return min(longest, max(0.005, waited / 10))
+
+
+def polls(seconds: float, pause: float = 0.3, *, is_eager: bool = False) -> Iterator[None]:
+    began = time.monotonic()
     yield
-    while time.monotonic() < deadline:
-        time.sleep(pause)
+    while (waited := time.monotonic() - began) < seconds:
+        time.sleep(pause_after(waited, pause) if is_eager else pause)
         yield
 
 
@@ -135,19 +142,22 @@ def login_user(name: str | None) -> pwd.struct_passwd:
     raise NodeError(f"there is no user {name}.")
 
 
-def run_module(spec: dict[str, dict[str, Any]], work: Callable[[Machine], dict[str, Any]]) -> None:
+def perform(work: Callable[[Machine], dict[str, Any]], params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     """Every node-side module takes the node's `name`, so that each error says where it happened."""
-    # Not at the top: `remote.call` runs this file on nodes without Ansible.
-    from ansible.module_utils.basic import AnsibleModule
-
-    module = AnsibleModule({"name": {"type": "str", "required": True}, **spec}, supports_check_mode=True)
-    machine = Machine(module.params, module.check_mode)
+    members = {"members": unpack(params["members"])} if params.get("members") else {}
+    machine = Machine({**params, **members}, check_mode)
     os.umask(0o022)
     try:
         result = work(machine)
     except (NodeError, FleetError, OSError) as error:
-        result = {"failed": True, "msg": f"{module.params['name']}: {error}"}
-    for warning in machine.warnings:
-        module.warn(warning)
-    finish = module.fail_json if result.pop("failed", False) else module.exit_json
-    finish(changed=bool(machine.changes), changes=machine.changes, **result)
+        result = {"failed": True, "msg": f"{params['name']}: {error}"}
+    return {"changed": bool(machine.changes), "changes": machine.changes, "notes": machine.warnings, **result}
+
+
+def run_module(spec: dict[str, dict[str, Any]], work: Callable[[Machine], dict[str, Any]]) -> None:
+    # Not at the top: this file also runs on nodes that were sent no part of Ansible.
+    from ansible.module_utils.basic import AnsibleModule
+
+    module = AnsibleModule({**NAME_OPTION, **spec}, supports_check_mode=True)
+    result = perform(work, module.params, module.check_mode)
+    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)

@@ -1,0 +1,27 @@
+"""Lets Python keep our compiled code. Ansible's loader compiles a collection anew in each run, which takes 0.3 s."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+
+_OURS = tuple(f"{__name__.rsplit('.', 2)[0]}.{package}." for package in ("module_utils", "plugin_utils", "modules"))
+
+
+class _Finder:
+    """For files alone. Packages stay Ansible's, which reads them to pack a module."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:  # noqa: ARG004
+        if not (name.startswith(_OURS) and path):
+            return None
+        file = os.path.join(next(iter(path)), f"{name.rpartition('.')[2]}.py")
+        return importlib.util.spec_from_file_location(name, file) if os.path.isfile(file) else None
+
+
+def keep() -> None:
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
