@@ -43,10 +43,10 @@ def _rsync(bench: Bench, folder: Path) -> Cost:
     (rental,) = bench.clouds["hyperbolic"].billing()
     shared = f"-o ControlMaster=auto -o ControlPersist=60 -o ControlPath={bench.home}/rsync-%p"
     copies = [
-        f"rsync -a --delete -e {shlex.quote(f'{SSH} {shared} -p {one.ssh_port}')} {folder}/ ubuntu@127.0.0.1:copy &"
+        f"rsync -a --delete -e {shlex.quote(f'{SSH} {shared} -p {one.ssh_port}')} {folder}/ ubuntu@127.0.0.1:copy"
         for one in rental.machines
     ]
-    return bench.run("bash", "-c", " ".join([*copies, " && ".join(["wait -n"] * len(copies))]))
+    return bench.run_at_once(copies)
 
 
 def workdir_against_rsync(runs: int) -> None:

@@ -31,8 +31,9 @@ def run_job(bench: Bench, **variables: object) -> Cost:
 
 def on_each(bench: Bench, script: str) -> Cost:
     (rental,) = bench.clouds["hyperbolic"].billing()
-    logins = (f"{SSH} -p {machine.ssh_port} ubuntu@127.0.0.1 {shlex.quote(script)} &" for machine in rental.machines)
-    return bench.run("bash", "-c", " ".join([*logins, " && ".join(["wait -n"] * len(rental.machines))]))
+    return bench.run_at_once(
+        f"{SSH} -p {one.ssh_port} ubuntu@127.0.0.1 {shlex.quote(script)}" for one in rental.machines
+    )
 
 
 def copy_against_rclone(runs: int) -> None:

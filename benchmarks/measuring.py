@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,6 +71,10 @@ class Bench:
         self.output = done.stdout
         requests = sum(len(cloud.requests) for cloud in self.clouds.values())
         return Cost(requests=requests, **json.loads(figures.read_text()))
+
+    def run_at_once(self, commands: Iterable[str]) -> Cost:
+        started = " ".join(f"{command} & all+=($!);" for command in commands)
+        return self.run("bash", "-ec", f'{started} for one in "${{all[@]}}"; do wait "$one"; done')
 
     def write(self, name: str, content: object) -> Path:
         (self.home / name).write_text(json.dumps(content))

@@ -7,6 +7,7 @@
     - name: Remove expired clusters and leftovers
       gpufleet.cloud.internal.with_variables:
         module: internal.reap_clouds
+        whole_failure: true
       register: _reap_found
 
     - name: Choose the nodes to ask about idleness
@@ -55,6 +56,7 @@
     - name: Stop or remove the idle ones
       gpufleet.cloud.internal.with_variables:
         module: internal.auto_teardown
+        whole_failure: true
         options:
           name: "{{ item.name }}"
           clouds: ["{{ item.cloud }}"]

@@ -28,14 +28,8 @@
 
   always:
     - name: Publish gpufleet_result
-      ansible.builtin.set_stats:
-        aggregate: false
-        data:
-          gpufleet_result:
-            cluster: "{{ cluster_result.cluster | default(none) }}"
-            launch_id: "{{ cluster_result.launch_id }}"
-            created: "{{ cluster_result.created }}"
-      when: cluster_result.launch_id is defined
+      gpufleet.cloud.internal.publish_launch:
+        result: "{{ cluster_result | default({}) }}"
 
 - name: Put the nodes in the inventory
   ansible.builtin.import_role:
@@ -51,10 +45,3 @@
     hosts: "{{ _cluster_selection.hosts }}"
   register: _up_ssh_config
   when: _cluster_selection.hosts is truthy
-
-- name: Show the plan
-  gpufleet.cloud.internal.report:
-    kind: outcome
-    result: "{{ cluster_result }}"
-    planned: true
-  when: ansible_check_mode

@@ -7,6 +7,7 @@ type: stdout
 short_description: Show progress, reports, warnings and failures only
 description:
   - The default output without its banners, its lines for tasks that succeed and its recap.
+  - A failure shows as its message alone, unless it has a command's output or C(-v) is given.
 author: The gpufleet.cloud maintainers (@gpufleet)
 extends_documentation_fragment:
   - ansible.builtin.default_callback
@@ -16,8 +17,11 @@ extends_documentation_fragment:
 from typing import Any
 
 from ansible.plugins.callback.default import CallbackModule as DefaultCallback
+from ansible.utils.display import Display
 
 from ..plugin_utils import compat
+
+_MORE_THAN_A_MESSAGE = {"stdout", "stderr", "module_stderr", "results"}
 
 
 class CallbackModule(DefaultCallback):
@@ -28,6 +32,16 @@ class CallbackModule(DefaultCallback):
 
     def v2_runner_on_ok(self, result: Any) -> None:
         compat.show_warnings(self, result)
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        host, found = compat.host_and_result(result)
+        is_only_a_message = "msg" in found and not _MORE_THAN_A_MESSAGE & found.keys()
+        if ignore_errors or not is_only_a_message or Display().verbosity:
+            super().v2_runner_on_failed(result, ignore_errors)
+            return
+        compat.show_warnings(self, result)
+        where = "" if host == "localhost" or str(found["msg"]).startswith(host) else f"{host}: "
+        Display().display(f"Error: {where}{found['msg']}", color="red")
 
     def _stay_quiet(self, *_: Any, **__: Any) -> None:
         """A failure still prints its task's banner."""

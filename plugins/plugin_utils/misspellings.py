@@ -77,7 +77,7 @@ def refuse(variables: Mapping[str, Any], of: Iterable[str], own: object) -> None
     ]
     if slips:
         next_step = f"Nothing was changed. If it is a variable of your own, list it in {OWN_VARIABLES}."
-        raise invalid(" ".join(sorted(slips)), next_step)
+        raise invalid("\n".join(sorted(slips)), next_step)
 
 
 def _is_empty(value: object) -> bool:

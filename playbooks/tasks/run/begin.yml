@@ -13,5 +13,5 @@
     - name: Keep the failure for the end
       gpufleet.cloud.internal.run_record:
         record: "{{ _run }}"
-        failure: "{{ ansible_failed_result.msg | default('See the error above.', true) }}"
+        failure: "{{ ansible_failed_result }}"
       register: _run

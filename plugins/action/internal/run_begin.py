@@ -36,7 +36,9 @@ class ActionModule(run_record.ActionModule):
 
     def _find(self, plan: Plan) -> Json:
         left_out = ["owner", "labels", "include_ports"]
-        clusters = self._step(with_variables.ActionModule, module="cluster_info", without=left_out)["clusters"]
+        clusters = self._step(with_variables.ActionModule, module="cluster_info", without=left_out, whole_failure=True)[
+            "clusters"
+        ]
         # The logs are wanted most when a node has died.
         options = {"own_groups": True, "allow_degraded": plan.action != "run", "fallbacks": {}}
         found = self._step(select_nodes.ActionModule, clusters=clusters, planned=self.check_mode, **options)

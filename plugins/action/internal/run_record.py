@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils.base.values import Json
-from ...plugin_utils import compat, output
+from ...plugin_utils import compat, failures, output
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory.ssh_command import login
 from ...plugin_utils.recovery.handover import Handover
@@ -20,7 +20,10 @@ from ...plugin_utils.run.record import NextStep, Record, next_step
 class ActionModule(Action):
     def execute(self) -> dict[str, Any]:
         news = dict(self.args)
+        if "failure" in news:  # The result of the task that failed.
+            news["failure"] = self._failure(news["failure"])
         before, results = news.pop("record", {}), news.pop("results", None)
+        news |= {step: failures.whole(news[step]) for step in ("launch", "teardown") if step in news}
         record = Record.load({**before, **news, "check_mode": self.check_mode})
         if results is None:
             return self.answer(record)
@@ -28,16 +31,22 @@ class ActionModule(Action):
         answer = self.answer(record)
         return answer | self._report(record) if next_step(record) is NextStep.REPORT else answer
 
+    def _failure(self, result: Json) -> str:
+        """A recovery reads the whole message from the record. A person has just seen it."""
+        found = failures.whole(result) if "_job_attempt" in self.task_vars else result
+        return str(found.get("msg") or "See the error above.")
+
     def answer(self, record: Record) -> Json:
         if attempt := self.given("_job_", ["attempt"]).get("attempt"):
             Handover(attempt["folder"]).put_run(record.dump())
         return {**record.dump(), "next": next_step(record).value}
 
     def _report(self, record: Record) -> Json:
-        if "_job_attempt" not in self.task_vars:
-            output.show([*(record.outcome.details if record.outcome else []), *summary.lines(record)])
+        if "_job_attempt" in self.task_vars:
+            return {"error": record.failure or (record.outcome and record.outcome.error)}
+        output.show([*(record.outcome.details if record.outcome else []), *summary.lines(record)])
         error = record.failure or (record.outcome and record.outcome.error)
-        return {**compat.as_stats(summary.published(record)), "error": error}
+        return {**compat.as_stats(summary.published(record)), "error": error and failures.told(error)}
 
     def _outcome(self, record: Record, results: Json) -> outcome.Outcome:
         if record.recovery and "job" in record.recovery:

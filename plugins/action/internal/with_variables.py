@@ -2,6 +2,7 @@
 
 `options` are fixed by the task, and those in `without` are left out. `fallbacks` fill in for variables that are not
 set, and `node_fallbacks` for the node role's. `roles_follow` says that the nodes will have to run our roles.
+A failure is cut down to its message, unless `whole_failure` is set.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from ...module_utils.entry.options import argument_spec
 from ...module_utils.node.idle import idle
 from ...module_utils.spec import settings
 from ...modules import cluster_info
-from ...plugin_utils import arguments
+from ...plugin_utils import arguments, failures
 from ...plugin_utils.action import ALL_MODULES
 from ...plugin_utils.awx import launcher
 from ...plugin_utils.inventory import hosts
@@ -51,11 +52,12 @@ class ActionModule(controller.ActionModule):
             options.setdefault("check_python", True)
         if (is_renting or module == "offer_info") and self._stops_when_idle(asked.get("node_fallbacks", {})):
             options["stoppable"] = True
-        if module == "cluster_info" and self._may_list_here():
-            return self._list_here(options)
         self.args.clear()
         self.args.update(options)
-        return self.run_cloud_module(module)
+        is_here = module == "cluster_info" and self._may_list_here()
+        result = self._list_here(options) if is_here else self.run_cloud_module(module)
+        is_ours = result.get("failed") and "error_kind" in result
+        return failures.shortened(result) if is_ours and not asked.get("whole_failure") else result
 
     def _check_access(self) -> None:
         """How the nodes are to be reached, before any is rented."""

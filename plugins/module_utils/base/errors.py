@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import Enum
 
 MAX_QUOTED_LENGTH = 300
@@ -51,7 +52,9 @@ class FleetError(Exception):
         self.next_step = next_step
         self.cloud = cloud
         self.scope = scope or _USUAL_SCOPE.get(kind, Scope.CLOUD)
-        super().__init__(f"{f'{cloud}: ' if cloud else ''}{self.problem}. {next_step}".strip())
+        # After a list, the next step gets a line of its own.
+        gap = "\n" if "\n" in self.problem else " "
+        super().__init__(f"{f'{cloud}: ' if cloud else ''}{self.problem}.{gap}{next_step}".strip())
 
     def reworded(self, problem: str, next_step: str) -> FleetError:
         """An error of the same class, with the same details."""
@@ -80,11 +83,18 @@ def invalid(problem: str, next_step: str = "") -> FleetError:
     return FleetError(Kind.INVALID, problem, next_step)
 
 
+def listed(cause: str, lines: Iterable[str]) -> str:
+    """A problem with a line for each cloud, place or cluster."""
+    return "\n  ".join([cause, *(line.replace("\n", "\n  ") for line in lines)])
+
+
 def combined(errors: list[FleetError]) -> FleetError:
     """One error that shows every distinct cause, with the kind of the first."""
     if len(errors) == 1:
         return errors[0]
-    return FleetError(errors[0].kind, " ".join(dict.fromkeys(map(str, errors))), scope=errors[0].scope)
+    causes = list(dict.fromkeys(map(str, errors)))
+    problem = listed(f"{len(causes)} things went wrong:", causes) if causes[1:] else causes[0]
+    return FleetError(errors[0].kind, problem, scope=errors[0].scope)
 
 
 def printable(text: object) -> str:

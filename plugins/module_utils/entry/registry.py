@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ..base import awx_job, values
 from ..base.clock import Clock
-from ..base.errors import FleetError, Kind
+from ..base.errors import FleetError, Kind, listed
 from ..clouds.aws import access as aws
 from ..clouds.cudo import access as cudo
 from ..clouds.fluidstack import access as fluidstack
@@ -91,9 +91,9 @@ def connect(
     if not values.items(params.get("clouds")):
         drivers = [one for one in drivers if not isinstance(one, Unreachable) or one.has_credentials]
     if not drivers:
-        hints = " ".join(f"For {name}: {cloud.HOW_TO_LOG_IN}" for name, cloud in CLOUDS.items())
+        hints = [f"For {name}: {cloud.HOW_TO_LOG_IN}" for name, cloud in CLOUDS.items()]
         opting_in = f"Name {' or '.join(OPT_IN)} in clouds or infra to use it."
-        raise FleetError(Kind.AUTH, "no cloud has credentials", f"{hints} {opting_in}")
+        raise FleetError(Kind.AUTH, listed("no cloud has credentials.", hints), opting_in)
     has_another = not all(isinstance(driver, Unreachable) for driver in drivers)
     for driver in drivers:
         may_wait = tolerant or (has_another and driver.is_excusable)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ..base.errors import FleetError, combined, invalid, printable
+from ..base.errors import FleetError, combined, invalid, listed, printable
 from ..driver import Driver, Order
 from ..model import marks
 from ..model.cluster import Unit, live
@@ -113,8 +113,8 @@ def _refusal(run: Run, owner: str | None, cost: float | None, others: Sequence[S
     total, limit = _total([cost, *(one.cost for one in others)]), _dollars(run.request.max_owner_hourly_cost)
     whose = f"the clusters of {printable(owner)}" if owner else "the clusters without an owner"
     verdict = "have no known total, and so may be" if total is None else f"would cost {_dollars(total)},"
-    shares = "; ".join([f"{run.request.name} as asked for ({_dollars(cost)})", *map(str, others)])
+    shares = [f"{run.request.name} as asked for ({_dollars(cost)})", *map(str, others)]
     next_step = "Nothing was changed. Delete a cluster, ask for less, or raise the limit."
     if total is None:
         next_step = "Nothing was changed. The limit works only with clusters whose prices are known."
-    return invalid(f"{whose} {verdict} over {OPTION} {limit}: {shares}", next_step)
+    return invalid(listed(f"{whose} {verdict} over {OPTION} {limit}:", shares), next_step)

@@ -43,6 +43,8 @@ EXAMPLES = r"""
     name: gpufleet.cloud.node
 """
 
+import contextlib
+import json
 import os
 import socket
 from pathlib import Path
@@ -75,9 +77,19 @@ OPTIONS: dict[str, dict[str, Any]] = {
 # Google's Deep Learning VMs install the driver at their first boot, after cloud-init.
 DRIVER_INSTALLER = Path("/opt/deeplearning/install-driver.sh")
 DRIVER_SECONDS = 600
+CLOUD_INIT_RESULT = Path("/run/cloud-init/result.json")
+
+
+def has_booted_well() -> bool:
+    """cloud-init writes this file last. Asking it instead takes half a second."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return not json.loads(CLOUD_INIT_RESULT.read_bytes())["v1"]["errors"]
+    return False
 
 
 def await_first_boot(machine: Machine) -> None:
+    if has_booted_well():
+        return
     timeout, wait = machine.params["timeout"], ("cloud-init", "status", "--wait")
     status = attempt(*wait, timeout=timeout).returncode
     # EL's package can leave its folder closed to all but root.

@@ -3,6 +3,7 @@
   ansible.builtin.import_tasks: converge.yml
   vars:
     _cluster_state: "{{ cluster_state }}"
+    _cluster_is_role: true
 
 - name: Put its nodes in the inventory
   ansible.builtin.import_tasks: add_nodes.yml

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...base.errors import FleetError, Kind, NoCapacityError, Scope
+from ...base.errors import FleetError, Kind, NoCapacityError, Scope, listed
 from ..offers.offer_selection import Candidate, Choice
 
 MAX_FAILURES_SHOWN = 12
@@ -66,7 +66,7 @@ def nothing_delivered(name: str, failures: Sequence[Failure], choice: Choice, *,
     errors = [failure.error for failure in failures] or choice.ruled_out
     chief = min(errors, key=lambda error: _BY_HOPE.index(error.kind))
     bill = "nothing is left billing" if is_settled else "a create got no answer: check status in a few minutes"
-    problem = f"could not launch {name}, and {bill}. {' '.join(lines)}"
+    problem = listed(f"could not launch {name}, and {bill}.", lines)
     # Waiting for stock in one place is no reason to keep quiet about a quota in another.
     quota = next((error for error in (*errors, *choice.ruled_out) if error.kind is Kind.QUOTA), chief)
     next_steps = dict.fromkeys((chief.next_step or "The offers playbook lists what can be rented.", quota.next_step))

@@ -1,6 +1,5 @@
 ---
 - name: Tear down
-  when: _run.next == 'tear_down'
   block:
     - name: Delete what this run rented, unless work would be lost
       gpufleet.cloud.internal.with_variables:
@@ -15,15 +14,13 @@
       gpufleet.cloud.internal.delete_buckets:
         cluster: "{{ _run.plan.cluster_name }}"
       when: _run_teardown.cluster.state | default('') == 'absent'
-
   always:
     - name: Say what became of the cluster
       gpufleet.cloud.internal.run_record:
         record: "{{ _run }}"
         teardown: "{{ _run_teardown }}"
         results: {}
+      register: _run
 
-- name: Fail with the job
-  ansible.builtin.fail:
-    msg: "{{ _run.failure or _run.outcome.error }}"
-  when: (_run.failure or _run.outcome.error) is truthy
+- name: End as the job did
+  ansible.builtin.import_tasks: fail.yml
