@@ -1,17 +1,18 @@
 ---
 # For the nodes that rent.yml selected, with the variables of vars/prepare.yml.
-- name: Log in
-  ansible.builtin.import_role:
-    name: gpufleet.cloud.cluster
-    tasks_from: await_ssh
+- name: Wait for SSH
+  gpufleet.cloud.internal.log_in:
+  register: _cluster_login
 
 # First, so that a failure further on leaves nobody shut out of a new node.
-- name: Settle who may log in
-  ansible.builtin.import_role:
-    name: gpufleet.cloud.node
-    tasks_from: keys
-  vars:
-    _node_departed: "{{ hostvars['localhost']._up_keys.nodes | default([]) }}"
+- name: Add and revoke keys, and give new nodes those of the others
+  gpufleet.cloud.internal.node_keys:
+    step: change
+    members:
+      groups: ["{{ node_head_group }}", "{{ node_worker_group }}"]
+      results: _cluster_login
+    departed: "{{ hostvars['localhost']._up_keys.nodes | default([]) }}"
+  become: false
 
 - name: Prepare each node
   ansible.builtin.include_tasks: "{{ 'with_root.yml' if _cluster_login.has_root else 'without_root.yml' }}"

@@ -1,14 +1,8 @@
 ---
-# The node role, less the keys, which are settled.
-- name: Look at the node
+- name: Prepare the node
   ansible.builtin.import_role:
     name: gpufleet.cloud.node
-    tasks_from: probe
-
-- name: Configure the node
-  ansible.builtin.import_role:
-    name: gpufleet.cloud.node
-    tasks_from: configure
+    tasks_from: without_keys
   vars:
     _node_is_in_up: true
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils.base import values
 from ..module_utils.base.errors import invalid, printable
@@ -58,7 +58,7 @@ def defaults() -> dict[str, Any]:
     options = (f"cluster_{name}" for name in (*argument_spec("cluster"), *hosts.OPTIONS))
     found: dict[str, Any] = dict.fromkeys((*PLAYBOOK_VARIABLES, *options))
     for file in _ROLES.glob("*/defaults/main.yml"):
-        found |= yaml.safe_load(file.read_bytes())
+        found |= yaml_load(file.read_bytes())
     return found
 
 

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from ...module_utils.node.job.store import LIVE_STATES
 from ...modules.internal import job_collect
 from ...plugin_utils.job.fetching import Destination
 from ...plugin_utils.job.step import Step, clean
-from ...plugin_utils.nodes import program
 from ...plugin_utils.run.outcome import SEE_THE_HEAD
 
 
 class ActionModule(Step):
-    @cached_property
-    def code(self) -> bytes:
-        return program.code(job_collect)
-
     def execute(self) -> dict[str, Any]:
         result = super().execute()
         problem = result.pop("problem")

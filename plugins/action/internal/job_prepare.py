@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from ...module_utils.base.errors import invalid
@@ -14,7 +13,6 @@ from ...plugin_utils.buckets.job_buckets import JobBuckets
 from ...plugin_utils.inventory.members import Members
 from ...plugin_utils.job import sending, work
 from ...plugin_utils.job.step import Step
-from ...plugin_utils.nodes import program
 from ...plugin_utils.recovery import policy
 
 # From this size on, a login costs less than compression does.
@@ -22,10 +20,6 @@ BULK_BYTES = 16 << 20
 
 
 class ActionModule(Step):
-    @cached_property
-    def code(self) -> bytes:
-        return program.code(job_prepare)
-
     def act(self) -> None:
         names = self.args.get("names") or Members(self, **self.args["members"]).names()
         rank = names.index(self.host)

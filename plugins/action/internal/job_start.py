@@ -6,7 +6,6 @@ import ipaddress
 import secrets
 import time
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
 
 from ...module_utils.base.values import Json
@@ -14,7 +13,6 @@ from ...modules.internal import job_start
 from ...plugin_utils.buckets.job_buckets import JobBuckets
 from ...plugin_utils.job import environment, needs, settings, work
 from ...plugin_utils.job.step import Step
-from ...plugin_utils.nodes import program
 from ...plugin_utils.recovery.handover import Handover
 
 # Ansible starts the workers a few at a time.
@@ -23,10 +21,6 @@ _SETTINGS = ("time_limit", "stop_grace", "upload_timeout", "torchrun_variables",
 
 
 class ActionModule(Step):
-    @cached_property
-    def code(self) -> bytes:
-        return program.code(job_start)
-
     def act(self) -> None:
         self._node = self.args["node"]
         if self._node["rank"] == 0:

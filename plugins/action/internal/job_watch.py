@@ -5,7 +5,6 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Sequence
-from functools import cached_property
 
 from ansible.errors import AnsibleError
 
@@ -17,7 +16,6 @@ from ...modules.internal import job_watch
 from ...plugin_utils.inventory.ssh_command import ssh_command
 from ...plugin_utils.job import services
 from ...plugin_utils.job.step import NodeTroubleError, Step
-from ...plugin_utils.nodes import program
 from ...plugin_utils.reports.formatting import table
 
 # Bytes of earlier output to show, on attaching to a job and while following it.
@@ -26,10 +24,6 @@ PAUSE_SECONDS, RETRY_SECONDS = 0.5, 5
 
 
 class ActionModule(Step):
-    @cached_property
-    def code(self) -> bytes:
-        return program.code(job_watch)
-
     def execute(self) -> Json:
         result = super().execute()
         # Whatever ended the watch, the job's last known state is stale.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from ...modules.internal import (
@@ -44,15 +43,10 @@ MODULES = (
     node_configure,
     ray_install,
 )
-# Made before Ansible forks, so that each host finds it done.
-CODE = program.code(*MODULES)
+program.code(*MODULES)  # Reads their sources before Ansible forks, and so once for all hosts.
 
 
 class ActionModule(NodeAction):
-    @cached_property
-    def code(self) -> bytes:
-        return CODE
-
     def execute(self) -> dict[str, Any]:
         (module,) = (one for one in MODULES if one.__name__.endswith(f".{self.module_name}"))
         return self.work_on_node(module, self.args)

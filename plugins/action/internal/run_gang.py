@@ -23,7 +23,7 @@ from ...modules.internal import job_watch as watching
 from ...plugin_utils import compat
 from ...plugin_utils.inventory.direct import NODES_AT_ONCE
 from ...plugin_utils.job.step import Shared, Step
-from ...plugin_utils.nodes import program, session
+from ...plugin_utils.nodes import session
 from ...plugin_utils.run import outcome
 from ...plugin_utils.run.record import Record
 from . import job_collect, job_prepare, job_start, job_watch, run_record
@@ -51,15 +51,13 @@ class ActionModule(run_record.ActionModule):
     def _reach_all(self, stack: contextlib.ExitStack) -> bool:
         if "_job_attempt" in self.task_vars or self.task_vars.get("ansible_limit") or not self._may_open_enough():
             return False
-        code = program.code(collecting, preparing, starting, watching)
         self._nodes: dict[str, Step] = {}
         self._shared, self._has_changed = Shared(), False
         try:
             for name in self._names:
                 if (node := self.as_action_on(Step, name)) is None:
                     return False
-                node.code = code
-                if (opened := node.new_session()) is None:
+                if (opened := node.new_session(preparing, starting, watching, collecting)) is None:
                     return False
                 node.session, self._nodes[name] = stack.enter_context(contextlib.closing(opened)), node
             _at_once(lambda node: node.session.open(), list(self._nodes.values()))

@@ -16,11 +16,9 @@ from ansible.utils.display import Display
 
 from ...module_utils.base.values import Json
 from ...module_utils.entry import opt_in, registry
-from ...module_utils.entry.module import Call, perform
 from ...module_utils.entry.options import argument_spec
 from ...module_utils.node.idle import idle
 from ...module_utils.spec import settings
-from ...modules import cluster_info
 from ...plugin_utils import arguments, failures
 from ...plugin_utils.action import ALL_MODULES
 from ...plugin_utils.awx import launcher
@@ -70,6 +68,10 @@ class ActionModule(controller.ActionModule):
         return is_plain and sys.platform == "linux" and settings.switch({}, "run_in_place", default=True)
 
     def _list_here(self, options: Json) -> Json:
+        # Not at the top: the reconciler and requests would add a tenth of a second to every other playbook.
+        from ...module_utils.entry.module import Call, perform
+        from ...modules import cluster_info
+
         spec = argument_spec("cluster_info")
         call = Call(arguments.checked(spec, options), self.check_mode)
         result = perform(call, cluster_info.list_clusters)

@@ -67,6 +67,14 @@ class OutageError(FleetError):
     """The API gave no usable answer to a request that changed nothing. A wait may try it again."""
 
 
+class RefusedError(FleetError):
+    """The cloud answered, and said no."""
+
+    code: str | None = None
+    status = 0
+    follows_lost_try = False  # An earlier try of this very call may have landed.
+
+
 class NoCapacityError(FleetError):
     """A launch got no nodes and left none, for a cause that can pass."""
 

@@ -9,8 +9,7 @@ from http import HTTPStatus
 from typing import Any
 
 from ..base import values
-from ..base.errors import FleetError, Kind
-from ..http.transport import RefusedError
+from ..base.errors import FleetError, Kind, RefusedError
 from ..model.cluster import ANY_CLOUD
 
 

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import base64
+import importlib.util
 import inspect
-import json
+import re
 import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 
-_PACKAGES = tuple(f"{__name__.rsplit('.', 2)[0]}.{package}." for package in ("base", "model", "node"))
+_IMPORT = re.compile(r"(?m)^ *from (\.[\w.]*) import (\([^)]*\)|.*)")
 # It gives the sources as well, since some files install their own text on the node.
 _PROGRAM = """
-import base64, importlib.machinery, json, sys, zlib
+import binascii, importlib.machinery, sys, zlib
 if sys.version_info < (3, 9):
     sys.exit("%s is Python %d.%d, and 3.9 or later is needed" % (sys.executable, *sys.version_info[:2]))
-SOURCES = json.loads(zlib.decompress(base64.b64decode({sources!r})))
+SOURCES = {sources!r}
 
 class Importer:
     def find_spec(self, name, *_):
@@ -27,7 +28,7 @@ class Importer:
     def create_module(self, spec):
         return None
     def get_source(self, name):
-        return SOURCES.get(name, "")
+        return zlib.decompress(binascii.a2b_base64(SOURCES[name])).decode() if name in SOURCES else ""
     def exec_module(self, module):
         module.__file__ = "/nonexistent/%s.py" % module.__name__
         exec(compile(self.get_source(module.__name__), module.__file__, "exec"), vars(module))
@@ -38,13 +39,22 @@ result = importlib.import_module({module!r}).{function}(*{arguments!r})
 
 
 def program(function: Callable[..., object], *arguments: object, modules: tuple[ModuleType, ...] = ()) -> str:
-    """It leaves the function's value in `result`. Whatever that and `modules` import has been loaded here with them."""
-    loaded = [one for name, one in list(sys.modules.items()) if name.startswith(_PACKAGES)]
-    sources = _packed((*(one for one in loaded if not hasattr(one, "__path__")), *modules))
+    """It leaves the function's value in `result`, and can import `modules` too."""
+    sources: dict[str, str] = {}
+    waiting = [function.__module__, *(module.__name__ for module in modules)]
+    while waiting:
+        if (name := waiting.pop()) not in sources:
+            sources[name], imported = _read(name)
+            waiting += imported
     return _PROGRAM.format(sources=sources, module=function.__module__, function=function.__name__, arguments=arguments)
 
 
 @cache  # A recovery asks every few seconds, all night.
-def _packed(modules: tuple[ModuleType, ...]) -> str:
-    sources = {module.__name__: inspect.getsource(module) for module in modules}
-    return base64.b64encode(zlib.compress(json.dumps(sources).encode(), 1)).decode()
+def _read(name: str) -> tuple[str, list[str]]:
+    """A loaded module's packed source, and the modules of ours that it imports."""
+    source, named = inspect.getsource(sys.modules[name]), []
+    for relative, names in _IMPORT.findall(source):
+        base = importlib.util.resolve_name(relative, name.rpartition(".")[0])
+        named += [base, *(f"{base}.{one}" for one in re.findall(r"\w+", names))]
+    imported = [one for one in named if one in sys.modules and not hasattr(sys.modules[one], "__path__")]
+    return base64.b64encode(zlib.compress(source.encode(), 1)).decode(), imported

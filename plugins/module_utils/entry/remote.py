@@ -22,7 +22,7 @@ def call(
     login: Mapping[str, Any], function: Callable[..., Json], *arguments: object, timeout: float = ANSWER_SECONDS
 ) -> Json | None:
     """None if the node gives no answer. `login` has the ssh `command`, its `folder`, and the node's `python`."""
-    program = f"{node_code.program(function, *arguments)}print('\\n{_MARKER}' + json.dumps(result))\n"
+    program = f"{node_code.program(function, *arguments)}import json; print('\\n{_MARKER}' + json.dumps(result))\n"
     output = run_script(login, f"{login['python']} -I -", program, timeout) or ""
     with contextlib.suppress(ValueError, TypeError, IndexError):
         return dict(json.loads(output.rpartition(_MARKER)[2].splitlines()[0]))

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from ..base.clock import Clock
-from ..base.errors import FleetError, Kind, OutageError, OutcomeUnknownError, Scope, printable
+from ..base.errors import Kind, OutageError, OutcomeUnknownError, RefusedError, Scope, printable
 from . import debug_log
 from .throttle import Throttle
 
@@ -59,14 +59,6 @@ class ApiError:
     code: str | None = None
     next_step: str | None = None
     wait: float = 0  # Where the body, not a header, says when to come back.
-
-
-class RefusedError(FleetError):
-    """The cloud answered, and said no."""
-
-    code: str | None = None
-    status = 0
-    follows_lost_try = False  # An earlier try of this very call may have landed.
 
 
 def usual_kind(status: int) -> Kind:

@@ -63,7 +63,7 @@ def alive_nodes(port: int, token: str) -> Counter[tuple[str, float, float]]:
 def work(machine: Machine) -> dict[str, Any]:
     params = machine.params
     token = (read(token_file(login_user(params["user"]))) or "").strip()
-    for __ in polls(params["timeout"], pause=0.5):
+    for __ in polls(params["timeout"], pause=0.2):
         try:
             alive = alive_nodes(params["dashboard_port"], token)
         except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:

@@ -62,6 +62,7 @@ import sys
 import tarfile
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 UV = FOLDER.with_name("uv") / "bin/uv"
 DOWNLOAD_TIMEOUT = 1800
+QUICK_PIP = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def pip_package() -> str:
@@ -110,15 +112,27 @@ def unpack(archive: str, folder: Path) -> Path:
     return folder
 
 
+def with_borrowed_pip(command: Sequence[str]) -> bool:
+    """Unpacks Debian's pip for this one command. Installing it takes twice as long, and needs the package lock."""
+    with tempfile.TemporaryDirectory() as folder:
+        unpacking = "apt-get download python3-pip && dpkg-deb --extract python3-pip_*.deb ."
+        if attempt("sh", "-c", unpacking, cwd=folder).returncode:
+            return False
+        environment = {**QUICK_PIP, "PYTHONPATH": f"{folder}/usr/lib/python3/dist-packages"}
+        return not attempt(*command, env=environment, timeout=DOWNLOAD_TIMEOUT).returncode
+
+
 def install_uv(machine: Machine, wheelhouse: Path | None) -> None:
     version = machine.params["uv_version"]
     if attempt(str(UV), "--version").stdout.split()[:2] == ["uv", version]:
         return
     if wheelhouse is None:
-        if attempt(sys.executable, "-m", "pip", "--version").returncode:
+        fetch = (sys.executable, "-m", "pip", "install", "--upgrade", f"--target={UV.parents[1]}", f"uv=={version}")
+        if attempt(sys.executable, "-c", "import pip").returncode:
+            if with_borrowed_pip(fetch):
+                return
             packages.install(machine, pip_package(), machine.params["timeout"])
-        target = f"--target={UV.parents[1]}"
-        run(sys.executable, "-m", "pip", "install", "--upgrade", target, f"uv=={version}", timeout=DOWNLOAD_TIMEOUT)
+        run(*fetch, env=QUICK_PIP, timeout=DOWNLOAD_TIMEOUT)
         return
     wheel = next(wheelhouse.glob(f"uv-{version}-*{os.uname().machine}*.whl"), None)
     if wheel is None:

@@ -35,6 +35,9 @@ options:
   rejoin:
     description: The head has just started anew.
     type: bool
+  wait:
+    description: Whether to wait until the node's Ray answers.
+    type: bool
   user:
     description: The user that Ray runs as.
     type: str
@@ -67,6 +70,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "object_store_memory": {"type": "int"},
     "open_files": {"type": "int"},
     "rejoin": {"type": "bool"},
+    "wait": {"type": "bool"},
     "user": {"type": "str"},
     "timeout": {"type": "int"},
 }
@@ -180,7 +184,9 @@ def work(machine: Machine) -> dict[str, Any]:
     must_start = bool(params["rejoin"]) or not runs_with(settings)
     if must_start and machine.change("start Ray"):
         ports = [*PORTS.values(), *([params["port"], params["dashboard_port"]] if me is head else [])]
-        services.restart("Ray", SERVICE, me["address"], ports, params["timeout"])
+        services.start_anew("Ray", SERVICE, me["address"], ports)
+    if params["wait"] and not machine.check_mode:
+        services.await_start("Ray", SERVICE, me["address"], PORTS["node-manager-port"], params["timeout"])
     return {"started": must_start}
 
 

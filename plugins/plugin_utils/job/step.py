@@ -167,7 +167,7 @@ class Step(NodeAction):
         return self._taken(self.run_on_node(module, self._arguments(request)))
 
     def send_files(self, module: ModuleType, request: Json, members: Members, *, is_bulk: bool) -> Json:
-        with self._session_for_files(is_bulk) as session:
+        with self._session_for_files(module, is_bulk) as session:
             if session:
                 return self._taken(session.call(self._line(module, {**request, "archive": bundle.STREAMED}), members))
         with tempfile.NamedTemporaryFile() as file, self.remote_folder() as folder:
@@ -175,7 +175,7 @@ class Step(NodeAction):
             return self.call(module, {**request, "archive": self.put_file(file.name, folder, "files")})
 
     def fetch_files(self, module: ModuleType, request: Json, destination: Destination, *, is_bulk: bool) -> Json:
-        with self._session_for_files(is_bulk) as session:
+        with self._session_for_files(module, is_bulk) as session:
             if session:
                 line = self._line(module, {**request, "archive": bundle.STREAMED})
                 return self._taken(session.call(line, receive=destination.unpack))
@@ -190,8 +190,8 @@ class Step(NodeAction):
                         destination.unpack(members)
         return found
 
-    def _session_for_files(self, is_bulk: bool) -> AbstractContextManager[Session | None]:
-        session = self.session or self.new_session()
+    def _session_for_files(self, module: ModuleType, is_bulk: bool) -> AbstractContextManager[Session | None]:
+        session = self.session or self.new_session(module)
         if not session or (self.session and not is_bulk):
             return nullcontext(session)
         return closing(session.for_bulk() if is_bulk else session)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
-from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -23,11 +22,6 @@ REMINDER_SECONDS = 60
 
 
 class NodeAction(Action):
-    @cached_property
-    def code(self) -> bytes:
-        """The node's side, with all the modules that this action may call."""
-        raise NotImplementedError
-
     @property
     def host(self) -> str:
         return str(self.task_vars["inventory_hostname"])
@@ -46,19 +40,18 @@ class NodeAction(Action):
             return self.run_module(f"gpufleet.cloud.internal.{module.__name__.rpartition('.')[2]}", given)
         spec = {**NAME_OPTION, **module.OPTIONS}
         params = arguments.checked(spec, given)
-        status, printed, errors = self.run_piped(
-            self._command(), self.code + program.call(module, params, self.check_mode)
-        )
+        piped = program.code(module) + program.call(module, params, self.check_mode)
+        status, printed, errors = self.run_piped(self._command(), piped)
         answer = next(filter(None, map(program.answer_in, printed.encode().splitlines(keepends=True))), None)
         failure = {"failed": True, "changes": [], "msg": f"{self.host}: {program.silence(status, errors)}"}
         return arguments.masked(spec, params, answer or failure)
 
-    def new_session(self) -> Session | None:
+    def new_session(self, *modules: ModuleType) -> Session | None:
         """None where it takes Ansible itself to get there."""
         ssh = self.plain_ssh_command()
         # Shaped like a visit of Ansible's, which the idle probe does not take for a person's.
         remote = shlex.join(["/bin/sh", "-c", f"{self.environment_prefix()} {self._command()} && sleep 0"])
-        return Session([*ssh, remote], self.code) if ssh else None
+        return Session([*ssh, remote], program.code(*modules)) if ssh else None
 
     def _command(self) -> str:
         chosen = {"ansible_python_interpreter": compat.configured_python()}

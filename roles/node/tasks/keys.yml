@@ -12,5 +12,5 @@
     members:
       groups: ["{{ node_head_group }}", "{{ node_worker_group }}"]
       results: _node_keys
-    departed: "{{ _node_departed | default([]) }}"
+    departed: []
   become: false

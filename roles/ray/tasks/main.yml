@@ -34,7 +34,8 @@
   register: _ray_token
   when: _ray_is_head | bool
 
-- name: Run Ray on the head
+# The workers start while the head is still coming up.
+- name: Start Ray on the head
   gpufleet.cloud.internal.ray_service: &service
     name: "{{ inventory_hostname }}"
     members: "{{ _ray_members }}"
@@ -49,12 +50,13 @@
   register: _ray_head_service
   when: _ray_is_head | bool
 
-- name: Run Ray on the workers
+- name: Run Ray on all nodes
   gpufleet.cloud.internal.ray_service:
     <<: *service
-    rejoin: "{{ hostvars[_ray_head_name]._ray_head_service.started | mandatory('Ray did not start on the head.') }}"
+    rejoin: "{{ _ray_has_new_head | bool and not _ray_is_head | bool }}"
+    wait: true
   become: true
-  when: not _ray_is_head | bool
+  when: _ray_has_new_head | bool or not _ray_is_head | bool
 
 - name: Wait until Ray reports every node alive
   gpufleet.cloud.internal.ray_await:

@@ -104,6 +104,7 @@ def test_first_boot_is_awaited_and_a_bad_node_is_named(full):
     # The driver arrives with the end of cloud-init. The package lock is held, released and taken again.
     cloud_init = "#!/bin/sh\nsleep 2; echo GPU | sudo tee -a /etc/sandbox-gpus; sudo rm $0; exit 2"
     full.ssh(worker, f"echo '{cloud_init}' | sudo tee /usr/bin/cloud-init && sudo chmod +x /usr/bin/cloud-init")
+    full.ssh(worker, "sudo rm -f /run/cloud-init/result.json")  # It is written as cloud-init ends.
     hold_locks = """sudo systemd-run -q --unit=upgrades --remain-after-exit python3 -c '
 import fcntl, time
 for path, seconds in (("/var/lib/apt/lists/lock", 8), ("/var/lib/dpkg/lock-frontend", 6)):

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ...base.clock import Clock
-from ...base.errors import FleetError
+from ...base.errors import FleetError, RefusedError
 from ...base.parallel import map_keeping_errors
 from ...http import paging, replies
 from ...http.replies import Row
-from ...http.transport import Api, RefusedError, Transport
+from ...http.transport import Api, Transport
 from . import endpoints, wire
 from .api_errors import CLOUD, read_api_error
 from .credentials import Credentials

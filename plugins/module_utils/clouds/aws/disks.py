@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.parallel import map_or_raise
 from ...driver import Order, Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model.cluster import State, Unit
 from ...model.volumes import Volume
 from ...spec.request import Request

@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any
 
 from ...base.clock import Clock
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.values import PortRange
 from ...driver import Capabilities, Driver, Finding, Order, Ports, Preparation, Receipt, Step, StoppedBilling
-from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Image, Offer, Resource, Unit
 from ...model.volumes import DISK_TIERS

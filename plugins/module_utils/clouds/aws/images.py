@@ -6,11 +6,10 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...driver import Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Hardware, Image, Place, State, Unit
 from . import tags

@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...base.parallel import call_all
 from ...driver import Order, Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Unit
 from ...spec import settings, ssh_keys

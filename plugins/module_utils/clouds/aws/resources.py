@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Place, Resource
 from . import images, tags

@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.values import PortRange
 from ...driver import Operation, Order, Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model.cluster import Place
 from ...spec import firewall
 from ...spec.firewall import Rule

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ...base.clock import Clock
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...http import paging, replies
 from ...http.replies import Row
-from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, Transport, usual_kind, with_header
 
 CLOUD = "cudo"
 PAGE_SIZE = 100

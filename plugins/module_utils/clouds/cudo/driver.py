@@ -9,12 +9,11 @@ from functools import cached_property, partial
 from typing import Any
 
 from ...base.clock import Clock, iso_time
-from ...base.errors import FleetError, Kind, OutcomeUnknownError, Scope
+from ...base.errors import FleetError, Kind, OutcomeUnknownError, RefusedError, Scope
 from ...base.values import Amount, PortRange
 from ...driver import Capabilities, Driver, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks, volumes
 from ...model.cluster import Offer, Resource, Unit
 from ...spec.request import Request

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from ...base import values
-from ...base.errors import FleetError, Kind, printable
+from ...base.errors import FleetError, Kind, RefusedError, printable
 from ...base.parallel import map_or_raise
 from ...http import replies
-from ...http.transport import RefusedError, Transport
+from ...http.transport import Transport
 from ...spec import settings
 from .atlas_session import BASE, CLOUD, Session
 

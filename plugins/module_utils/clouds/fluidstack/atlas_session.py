@@ -8,10 +8,10 @@ from http import HTTPStatus
 from typing import Any
 
 from ...base.clock import Clock
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...http import replies
 from ...http.tokens import BearerToken
-from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, Transport, usual_kind, with_header
 from .atlas_credentials import Credentials, expiry_of
 
 CLOUD = "fluidstack"

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ...base.clock import Clock
-from ...base.errors import Kind, Scope
+from ...base.errors import Kind, RefusedError, Scope
 from ...driver import Capabilities, Driver, Order, Preparation, Receipt, Step, StoppedBilling
 from ...http import paging, replies
-from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, Transport, usual_kind, with_header
 from ...model import marks, skypilot
 from ...model.cluster import Hardware, Host, Offer, Place, State, Unit
 from ...model.gpus import parse_gpu

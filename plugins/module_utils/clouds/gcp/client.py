@@ -8,10 +8,10 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
+from ...base.errors import RefusedError
 from ...driver import Operation
 from ...http import paging, replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from . import api_errors
 from .api_errors import OperationError
 from .names import CLOUD, last

@@ -7,11 +7,10 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.parallel import call_all, map_or_raise
 from ...base.values import PortRange
 from ...driver import Capabilities, Driver, Finding, Operation, Order, Ports, Preparation, Receipt, Step, StoppedBilling
-from ...http.transport import RefusedError
 from ...model.cluster import Image, Offer, Resource, Unit
 from ...model.marks import OWNER_LABEL, SIZE_LABEL, Mark, owner_as_label
 from ...model.volumes import DISK_TIERS

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from http import HTTPStatus
 
-from ...base.errors import AbortError, FleetError, Kind
+from ...base.errors import AbortError, FleetError, Kind, RefusedError
 from ...base.parallel import map_or_raise
 from ...driver import Operation, Order, Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model.cluster import Place, Resource
 from . import api_errors, names
 from .basis import Basis

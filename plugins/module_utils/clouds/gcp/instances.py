@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from functools import partial
 from http import HTTPStatus
 
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...driver import Operation, Order
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import skypilot
 from ...model.cluster import Unit
 from ...model.marks import Mark

@@ -6,11 +6,10 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...driver import Operation
 from ...http import paging, replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from . import api_errors
 from .names import CLOUD
 from .operations import unreachable

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from ...base.errors import AbortError, FleetError, Kind, OutageError
+from ...base.errors import AbortError, FleetError, Kind, OutageError, RefusedError
 from ...base.parallel import map_keeping_errors
 from ...driver import Operation, Order
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import skypilot
 from ...model.cluster import Resource, Unit
 from ...model.marks import Mark

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from ...base.clock import Clock
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.values import port_numbers
 from ...driver import Capabilities, Driver, Order, Ports, Preparation, Receipt, Step
 from ...http import paging, replies
-from ...http.transport import Api, RefusedError, Transport, with_header
+from ...http.transport import Api, Transport, with_header
 from ...model import marks
 from ...model.cluster import Offer, Unit
 from ...spec import ssh_keys

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ...base.clock import Clock
-from ...base.errors import Kind, OutcomeUnknownError, Scope
+from ...base.errors import Kind, OutcomeUnknownError, RefusedError, Scope
 from ...http import paging, replies
 from ...http.pace import Pace
 from ...http.replies import Row
-from ...http.transport import Api, ApiError, RefusedError, Transport, usual_kind, with_header
+from ...http.transport import Api, ApiError, Transport, usual_kind, with_header
 
 T = TypeVar("T")
 

@@ -8,12 +8,11 @@ from functools import partial
 from urllib.parse import quote
 
 from ...base.clock import Clock
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.values import PortRange
 from ...driver import Capabilities, Driver, Order, Ports, Preparation, Receipt, Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks, skypilot, volumes
 from ...model.cluster import Offer, Resource, Unit, node_name
 from ...spec import firewall, ssh_keys

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...base.errors import RefusedError
 from ...base.parallel import map_or_raise
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from .api_errors import is_hidden
 from .client import Client, at
 from .notes import notes_of

@@ -8,9 +8,9 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...http import replies
-from ...http.transport import ApiError, RefusedError, usual_kind
+from ...http.transport import ApiError, usual_kind
 
 CLOUD = "oci"
 _BAD_LOGIN = (

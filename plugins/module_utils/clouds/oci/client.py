@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from ...base import values
-from ...base.errors import FleetError, Kind, OutcomeUnknownError, printable
+from ...base.errors import FleetError, Kind, OutcomeUnknownError, RefusedError, printable
 from ...base.parallel import map_or_raise
 from ...http import paging, replies
 from ...http.replies import Row
-from ...http.transport import Headers, RefusedError, Transport
+from ...http.transport import Headers, Transport
 from ...spec import settings
 from .api_errors import CLOUD, is_hidden, read_api_error, read_error_abroad
 from .endpoints import Endpoints, region_name

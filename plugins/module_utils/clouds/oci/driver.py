@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any
 
 from ...base.clock import Clock
-from ...base.errors import FleetError
+from ...base.errors import FleetError, RefusedError
 from ...base.parallel import map_or_raise
 from ...base.values import PortRange
 from ...driver import Capabilities, Driver, Finding, Order, Ports, Preparation, Receipt, Step, StoppedBilling
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks, skypilot
 from ...model.cluster import Image, Offer, Place, Resource, Unit
 from ...model.volumes import DISK_TIERS

@@ -5,11 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
-from ...base.errors import FleetError, Kind, Scope
+from ...base.errors import FleetError, Kind, RefusedError, Scope
 from ...driver import Operation
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...model import marks
 from ...model.cluster import Host, State, Unit
 from . import names, shapes, tags

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ...base.errors import RefusedError
 from ...driver import Step
 from ...http import replies
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from . import tags
 from .client import Client, at
 from .parts import Part

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ...base.errors import RefusedError
 from ...driver import Operation, Step
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from .client import Client, is_gone
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ...base.errors import FleetError, Kind
+from ...base.errors import FleetError, Kind, RefusedError
 from ...base.values import PortRange
 from ...driver import Step
 from ...http.replies import Row
-from ...http.transport import RefusedError
 from ...spec.request import Request
 from . import rules
 from .api_errors import CLOUD

@@ -21,13 +21,21 @@ def start_failure(title: str, service: str) -> NodeError:
 
 
 def restart(title: str, service: str, address: str, ports: Sequence[int], timeout: float) -> None:
-    """All `ports` must be free. The service is up once the first one answers."""
+    start_anew(title, service, address, ports)
+    await_start(title, service, address, ports[0], timeout)
+
+
+def start_anew(title: str, service: str, address: str, ports: Sequence[int]) -> None:
+    """All `ports` must be free."""
     run("systemctl", "stop", service)
     if taken := [port for port in ports if _is_listening(address, port)]:
         raise NodeError(f"{title} needs port {taken[0]}, on which another program listens.")
     attempt("systemctl", "start", service)
+
+
+def await_start(title: str, service: str, address: str, port: int, timeout: float) -> None:
     for __ in polls(timeout):
-        if _is_listening(address, ports[0]):
+        if _is_listening(address, port):
             return
         state = service_state(service)
         if int(state["NRestarts"]) >= MAX_CRASHES or state["ActiveState"] in ("failed", "inactive"):

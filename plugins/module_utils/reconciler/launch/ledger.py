@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from dataclasses import replace
 
-from ...base.errors import FleetError, Kind, OutcomeUnknownError, combined
+from ...base.errors import FleetError, Kind, OutcomeUnknownError, RefusedError, combined
 from ...base.parallel import map_keeping_errors
 from ...driver import Driver, Operation, Order
 from ...http import transport
@@ -114,7 +114,7 @@ class Ledger:
             if isinstance(result, FleetError) and result.kind is not Kind.UNAVAILABLE:
                 errors.append(result)
                 # If only the question was refused, the create may still bring nodes.
-                if not isinstance(result, transport.RefusedError):
+                if not isinstance(result, RefusedError):
                     self._forget(ranks)
             elif isinstance(result, FleetError) or not result:
                 self._operations.append((operation, ranks))
