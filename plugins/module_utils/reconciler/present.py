@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from ..base.errors import AbortError, FleetError, Kind, invalid
+from ..base.parallel import call_all
 from ..driver import Driver, Order, Ports
 from ..model import marks
 from ..model.cluster import ANY_CLOUD, Offer, Resource, State, Unit, cluster_expiry, hourly_cost, live
@@ -124,18 +125,18 @@ def _variant_for(request: Request, units: list[Unit]) -> Request:
     return min((variant.fitted_to(hardware) if hardware else variant for variant in request.variants), key=misfit)
 
 
-def _await_queued_orders(run: Run, drivers: Sequence[Driver]) -> None:
+def _queued(run: Run, driver: Driver) -> list[Resource]:
+    return [group for group in driver.groups(run.request.name) if group.is_waiting]
+
+
+def _await_queued_orders(run: Run, queues: Mapping[Driver, list[Resource]]) -> None:
     """An order that another run left in a cloud's queue will bring nodes, so ordering more would double the bill."""
-
-    def queued(driver: Driver) -> list[Resource]:
-        return [group for group in driver.groups(run.request.name) if group.is_waiting]
-
-    for driver, orders in read_all_clouds(drivers, queued).complete().items():
+    for driver, orders in queues.items():
         if not orders:
             continue
         launch_id, waiter = orders[0].mark.launch_id, run.waiter(driver)
         problem = f"launch {launch_id} has an order for {run.request.name} waiting in the queue"
-        for still_queued in () if run.check_mode else waiter.answers(partial(queued, driver)):
+        for still_queued in () if run.check_mode else waiter.answers(partial(_queued, run, driver)):
             if not still_queued:
                 raise Replan(f"the order of launch {launch_id} has left the queue")
             waiter.status(problem)
@@ -150,10 +151,12 @@ def _with_keys(request: Request) -> Request:
 def _launch(run: Run, drivers: Sequence[Driver]) -> Driver:
     # Rules that an earlier cluster of this name left behind are not this one's to keep.
     request = replace(_with_keys(run.request), keep_ports=False)
-    choice = offer_selection.choose(drivers, request)
+    choice, queues = call_all(
+        partial(offer_selection.choose, drivers, request), partial(read_all_clouds, drivers, partial(_queued, run))
+    )
     run.near_misses, run.ruled_out = choice.near_misses, choice.ruled_out
     choice = budget.within_budget(run, choice)
-    _await_queued_orders(run, drivers)
+    _await_queued_orders(run, queues.complete())
     latest: dict[Driver, Attempt] = {}
     noted_before = [driver.name for driver in drivers if launch_notes.read(driver.name, request.name)]
     try:
@@ -232,7 +235,7 @@ def _complete(waiter: Waiter, plan: Plan) -> None:
     units = live(run.last_seen[driver.name])
     # Everything that can be refused is settled before a node is removed.
     if plan.create:
-        _await_queued_orders(run, [driver])
+        _await_queued_orders(run, {driver: _queued(run, driver)})
     order = _order_more(waiter, plan, units) if plan.create else None
     budget.check_growth(run, driver, plan, order)
     for warning in plan.warnings:

@@ -104,19 +104,23 @@ class Waiter:
         self._seconds = seconds
         self._started = run.clock.now()
         self._last_fault: FleetError | None = None
+        self._listed_at: float | None = None
         self._last_status = ("", self._started)
 
     def allow(self, seconds: float) -> None:
         """For work that is known to take that long, and is no waiting."""
         self._seconds += seconds
 
-    def polls(self) -> Iterator[None]:
+    def polls(self, first_pause: float = SHORTEST_POLL) -> Iterator[None]:
         """Yields at once, then ever more slowly until the deadline."""
-        clock = self.run.clock
+        clock, shortest = self.run.clock, first_pause
         began = clock.now()
         yield
         while (left := self._started + self._seconds - clock.now()) > 0:
-            clock.sleep(min(left, LONGEST_POLL, max(SHORTEST_POLL, (clock.now() - began - EAGER_SECONDS) / 4)))
+            pause = min(LONGEST_POLL, max(shortest, (clock.now() - began - EAGER_SECONDS) / 4))
+            # What was done about the last listing counts towards the pause.
+            spent, self._listed_at, shortest = clock.now() - (self._listed_at or clock.now()), None, SHORTEST_POLL
+            clock.sleep(min(left, max(pause / 2, pause - spent)))
             self.guard.expire()
             yield
 
@@ -128,7 +132,7 @@ class Waiter:
             except FleetError as error:
                 self.tolerate(error)
                 continue
-            self._last_fault = None
+            self._last_fault, self._listed_at = None, self.run.clock.now()
             yield units
 
     def tolerate(self, error: FleetError) -> None:
@@ -137,9 +141,9 @@ class Waiter:
         self._last_fault = error
         self.status(f"still trying: {error.problem}")
 
-    def answers(self, read: Callable[[], T]) -> Iterator[T]:
+    def answers(self, read: Callable[[], T], first_pause: float = SHORTEST_POLL) -> Iterator[T]:
         """What `read` gives at each poll. An outage skips polls."""
-        for __ in self.polls():
+        for __ in self.polls(first_pause):
             try:
                 answer = read()
             except OutageError as error:
@@ -154,7 +158,7 @@ class Waiter:
         raise self.timeout(what)
 
     def finish(self, operation: Operation | None, what: str) -> None:
-        if operation and not any(self.answers(operation)):
+        if operation and not any(self.answers(operation, SHORTEST_POLL / 2)):
             raise self.timeout(what)
 
     def confirm(self) -> None:

@@ -41,7 +41,7 @@ def choose(members, **spec):
 )
 def test_when_a_cluster_gets_a_mesh(members, requirement, is_meshed, runs_role):
     chosen = choose(members, mesh=requirement)
-    assert (chosen["is_meshed"], chosen["runs_mesh_role"]) == (is_meshed, runs_role)
+    assert (chosen["is_meshed"], "mesh" in chosen["roles"]) == (is_meshed, runs_role)
 
 
 def test_an_engine_that_is_left_out_is_the_one_that_the_nodes_have():

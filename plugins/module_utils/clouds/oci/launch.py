@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from ...base.errors import FleetError, Kind, Scope
+from ...base.parallel import call_all
 from ...driver import Order, Step
 from ...http.replies import Row
 from ...model.cluster import Unit
@@ -54,9 +55,8 @@ class Launch:
             accept = partial(boot_images.accept_terms, self._client, self._region, *listing)
             warning = "oci: a marketplace image may have fees of its own, which hourly_cost leaves out."
             steps.append(Step(f"accept the terms of the image {self._image.name}", accept, warning))
-        if self._terms.subnet is None:
-            steps += self._network.steps()
-        steps += self._own_step(self._group, self._model.security_group)
+        network, groups = call_all(list if self._terms.subnet else self._network.steps, self._group.listing)
+        steps += network + self._own_step(self._group, self._model.security_group, groups)
         group_rules = GroupRules(self._client, self._region, lambda: self._group.id)
         steps += group_rules.steps(self._request, keeps_settings=bool(self._request.inherited))
         if self._uses_rdma:
@@ -163,8 +163,8 @@ class Launch:
 
         return Part(self._client, self._region, what, PATHS[what], is_it, body)
 
-    def _own_step(self, part: Part, in_use: str | None) -> list[Step]:
-        if part.look():
+    def _own_step(self, part: Part, in_use: str | None, listing: list[Row] | None = None) -> list[Step]:
+        if part.look(listing):
             return []
         if in_use and self._units and not part.row:
             problem = f"could not add nodes: the {part.what} {in_use} of the others is gone"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ...base.errors import FleetError, Kind, combined
-from ...base.parallel import map_keeping_errors, map_or_raise
+from ...base.parallel import call_all, map_keeping_errors, map_or_raise
 from ...http import replies
 from ...http.replies import Row
 from ...model.cluster import Hardware, Offer, Place
@@ -71,8 +72,16 @@ class Catalogue:
             problem = f"no region that was asked for is subscribed to; the tenancy has {', '.join(subscribed)}"
             raise FleetError(Kind.INVALID, problem, "Subscribe to the region in the console.")
         client.compartment()
-        prices = client.remember("prices", lambda: read_prices(client.endpoints, self._warn))
-        results = map_keeping_errors(lambda region: self._in_region(region, prices), regions)
+        read = partial(client.remember, "prices", lambda: read_prices(client.endpoints, self._warn))
+        prices, domains = call_all(read, partial(map_keeping_errors, self._domains, regions))
+
+        def in_region(entry: tuple[str, list[str] | FleetError]) -> list[Offer]:
+            region, found = entry
+            if isinstance(found, FleetError):
+                raise found
+            return self._in_region(region, found, prices)
+
+        results = map_keeping_errors(in_region, zip(regions, domains, strict=True))
         errors = [result for result in results if isinstance(result, FleetError)]
         offers = [offer for result in results if not isinstance(result, FleetError) for offer in result]
         if errors and not offers:
@@ -85,8 +94,8 @@ class Catalogue:
         asked = [one if place.zone else replace(one, zone=None) for one in self._request.places]
         return not asked or any(one.contains(place) for one in asked)
 
-    def _in_region(self, region: str, prices: PriceList) -> list[Offer]:
-        listed = map_or_raise(lambda domain: self._in_domain(region, domain, prices), self._domains(region))
+    def _in_region(self, region: str, domains: list[str], prices: PriceList) -> list[Offer]:
+        listed = map_or_raise(lambda domain: self._in_domain(region, domain, prices), domains)
         offers = [offer for some in listed for offer in some]
         wanted = {offer.hardware.instance_type: offer.hardware for offer in offers if self._is_wanted(offer.hardware)}
         if not wanted:
@@ -95,10 +104,13 @@ class Catalogue:
         # has one, that is looked up when the shape is tried.
         request = self._request
         machines = [one for one in wanted.values() if request.image or (request.name and one.gpu)]
-        images = boot_images.look_up(self._client, region, request.image, machines)
+        images, listed = call_all(
+            partial(boot_images.look_up, self._client, region, request.image, machines),
+            partial(map_or_raise, partial(self._with_stock, region), listed),
+        )
         subnets = [row for one in self._subnets if (row := self._client.find(region, "the subnet", at("subnets", one)))]
         reserved = stock.read_reservations(self._client, region, self._reservations)
-        return [self._reserve(self._complete(offer, images, subnets), reserved) for offer in offers]
+        return [self._reserve(self._complete(offer, images, subnets), reserved) for some in listed for offer in some]
 
     def _domains(self, region: str) -> list[str]:
         client = self._client
@@ -133,10 +145,14 @@ class Catalogue:
             for spot in (False, True) if self._request.spot and prices.is_preemptible(name) else (False,):
                 hardware, cost = shapes.hardware(name, sized, spot=spot), prices.hourly(name, sized, spot=spot)
                 offers.append(Offer(shapes.place_of(region, domain), hardware, cost, details=details, pool=pool))
-        if not self._checks_stock or self._reservations:
+        return offers
+
+    def _with_stock(self, region: str, offers: list[Offer]) -> list[Offer]:
+        """They are those of one domain."""
+        if not (offers and self._checks_stock) or self._reservations:
             return offers
         sizes = {one.hardware.instance_type: terms_of(one).size for one in offers if self._is_wanted(one.hardware)}
-        free = stock.read_stock(client, region, domain, sizes, self._warn)
+        free = stock.read_stock(self._client, region, terms_of(offers[0]).domain, sizes, self._warn)
         # Reports have been wrong both ways.
         return [replace(one, available=free.get(one.hardware.instance_type), is_stock_certain=False) for one in offers]
 

@@ -28,9 +28,12 @@ class Part:
     def field(self, name: str) -> str:
         return str((self.row or {}).get(name) or "")
 
-    def look(self) -> bool:
+    def listing(self) -> list[Row]:
+        return self.client.ours(self.region, f"{self.what}s", self.path)
+
+    def look(self, listing: list[Row] | None = None) -> bool:
         """Whether it is ready. Of several, every run takes the oldest."""
-        rows = [row for row in self.client.ours(self.region, f"{self.what}s", self.path) if self.is_it(row)]
+        rows = filter(self.is_it, self.listing() if listing is None else listing)
         alive = [row for row in rows if not is_gone(row)]
         self.row = min(alive, key=lambda row: (str(row.get("timeCreated")), row["id"]), default=None)
         return self.field("lifecycleState") in ("AVAILABLE", "ACTIVE", "UPDATING")
