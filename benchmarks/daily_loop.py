@@ -52,6 +52,7 @@ def _rsync(bench: Bench, folder: Path) -> Cost:
 def workdir_against_rsync(runs: int) -> None:
     with open_bench("hyperbolic", kind="full") as bench:
         bench.rent(4, "H100:8")
+        on_each(bench, "sudo apt-get update -qq && sudo apt-get install -qq --yes rsync")
         folder, small = bench.home / "project", bench.home / "small"
         _fill(folder, FILE_BYTES)
         _fill(small, FILE_BYTES // 100)

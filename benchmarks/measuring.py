@@ -67,7 +67,7 @@ class Bench:
             check=False,
         )
         if done.returncode:
-            raise SystemExit(f"{command[0]} failed:\n{done.stdout[-3000:]}")
+            raise SystemExit(f"{command[0]} failed:\n{done.stdout.partition('PLAY RECAP')[0][-3000:]}")
         self.output = done.stdout
         requests = sum(len(cloud.requests) for cloud in self.clouds.values())
         return Cost(requests=requests, **json.loads(figures.read_text()))

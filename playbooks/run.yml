@@ -53,5 +53,6 @@
       register: _run
 
     - name: Tear down, or fail with the job
-      ansible.builtin.include_tasks: tasks/run/{{ 'tear_down' if _run.next == 'tear_down' else 'fail' }}.yml
+      ansible.builtin.include_tasks:
+        file: tasks/run/{{ 'tear_down' if _run.next == 'tear_down' else 'fail' }}.yml
       when: _run.next == 'tear_down' or _run.error is truthy

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import zlib
 from typing import Any
 
@@ -36,9 +35,10 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     has_pipelining = True
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        request = (in_data or b"").rstrip().rpartition(b"\n")[2][:300].decode(errors="replace")
-        if asked := re.search(r'internal\.(\w+)".*"name": "([\w-]+)"', request):
-            return 0, f"gpufleet-answer:{json.dumps(_answer(*asked.groups()))}\n".encode(), b""
+        if in_data:
+            call = json.loads(in_data.rstrip().rpartition(b"\n")[2])
+            answer = _answer(call["module"].rpartition(".")[2], call["params"]["name"])
+            return 0, f"gpufleet-answer:{json.dumps(answer)}\n".encode(), b""
         return 0, f"gpufleet-keys:\n{KEY}\n".encode(), b""
 
     def _do_nothing(self, *_: Any) -> None:

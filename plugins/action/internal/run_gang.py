@@ -16,6 +16,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.base.parallel import map_or_raise
 from ...module_utils.base.values import Json
+from ...module_utils.node.system.serving import collect_garbage_seldom
 from ...modules.internal import job_collect as collecting
 from ...modules.internal import job_prepare as preparing
 from ...modules.internal import job_start as starting
@@ -34,6 +35,7 @@ _FILES_A_NODE, _OTHER_FILES = 2 * session.OPEN_FILES + 1, 64
 
 class ActionModule(run_record.ActionModule):
     def execute(self) -> dict[str, Any]:
+        collect_garbage_seldom()
         record = Record.load(self.args["record"])
         self._names = [str(host["name"]) for host in self.args["record"]["hosts"]]
         with contextlib.ExitStack() as stack:

@@ -154,4 +154,4 @@ def test_a_clean_up_goes_on_past_a_failure_and_shows_every_error(cloud, monkeypa
     monkeypatch.setattr(cloud, "delete_resource", delete_only_y)
     result = operations.converge(Run(parse_lifecycle({"name": "train", "state": "absent"}, 0), cloud.clock), [cloud])
     assert (cloud.machines, list(cloud.networks)) == ({}, ["x", "z"])
-    assert result["msg"] == "bulk: x is protected. bulk: z is protected."
+    assert result["msg"] == "2 things went wrong:\n  bulk: x is protected.\n  bulk: z is protected."

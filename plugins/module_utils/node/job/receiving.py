@@ -93,7 +93,7 @@ class Receiver:
         """Only what was sent, and has not changed since, may ever be removed."""
         for root, entries in self._mounts:
             earlier = self._earlier[root]
-            sent = {name: one for name, one in earlier.items() if name in entries or not self._may_delete}
+            sent = {name: one for name, one in earlier.items() if name in entries} if self._may_delete else {**earlier}
             sent.update((name, found) for name in entries if (found := self._settled.get(_below(root, name))))
             if sent != earlier and not self._machine.check_mode:
                 _list_of(root).parent.mkdir(parents=True, exist_ok=True)
@@ -172,7 +172,7 @@ def writable_place(machine: Machine, destination: Path) -> Path:
 
 
 def _below(root: str, name: str) -> str:
-    return f"{root.rstrip('/')}/{name}" if name else root
+    return (f"{root}/{name}" if root != "/" else f"/{name}") if name else root
 
 
 def _fingerprint(path: str) -> Entry:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import sys
@@ -17,7 +18,13 @@ def say(line: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
+def collect_garbage_seldom() -> None:
+    """A workdir's listing is many small lists, and Python would spend a third of its time looking through them."""
+    gc.set_threshold(200_000)
+
+
 def serve() -> None:
+    collect_garbage_seldom()
     say(READY)
     while line := sys.stdin.buffer.readline():
         call = json.loads(line)
