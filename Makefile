@@ -59,6 +59,7 @@ molecule: .venv/.development image
 
 docs: .venv/.runtime
 	PYTHONPATH=collections $(BIN)/python scripts/capability_tables.py
+	PYTHONPATH=collections $(BIN)/python scripts/variable_reference.py
 
 bench: .venv/.runtime image
 	@PYTHON="$(PYTHON)" scripts/system-packages.sh bench

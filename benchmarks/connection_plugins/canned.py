@@ -24,9 +24,18 @@ def _answer(module: str, name: str) -> dict[str, Any]:
         return place | {"mesh_follows": False}
     return place | {
         **dict.fromkeys(("rules", "system", "mesh_state", "shared_folder")),
-        **{"node_id": name, "hostname": name, "network": "auto", "is_public": False, "gpu_count": 8},
-        **{"addresses": [address], "interfaces": ["eth0"], "fabric": [], "engines": [], "idle": {}},
-        **{"ssh_client": "203.0.113.7", "ssh_port": 22},
+        "node_id": name,
+        "hostname": name,
+        "network": "auto",
+        "is_public": False,
+        "gpu_count": 8,
+        "addresses": [address],
+        "interfaces": ["eth0"],
+        "fabric": [],
+        "engines": [],
+        "idle": {},
+        "ssh_client": "203.0.113.7",
+        "ssh_port": 22,
     }
 
 

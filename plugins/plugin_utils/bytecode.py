@@ -15,7 +15,7 @@ class _Finder:
     """For files alone. Packages stay Ansible's, which reads them to pack a module."""
 
     @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:  # noqa: ARG004
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if not (name.startswith(_OURS) and path):
             return None
         file = os.path.join(next(iter(path)), f"{name.rpartition('.')[2]}.py")

@@ -294,7 +294,7 @@ class CoreAction(ActionBase):  # type: ignore[misc]
         return bool(self._is_pipelining_enabled("new"))
 
     def plain_ssh_command(self) -> list[str] | None:
-        """Ansible's own, and so on its shared connection. None where it would have to answer a prompt, or use become."""
+        """Ansible's own, and so on its shared connection. None where that takes a password or become."""
         connection = self._connection
         if connection.transport != "ssh" or self.becomes or self._play_context.password:
             return None

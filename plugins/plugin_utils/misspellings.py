@@ -13,20 +13,9 @@ from ansible.module_utils.common.yaml import yaml_load
 from ..module_utils.base import values
 from ..module_utils.base.errors import invalid, printable
 from ..module_utils.entry.options import argument_spec
-from .awx import choices as awx_choices
 from .inventory import hosts
-from .recovery import policy
 
 OWN_VARIABLES = "gpufleet_own_variables"
-PLAYBOOK_VARIABLES = (
-    *(f"cluster_{name}" for name in ("engine", "mesh", "shared_folder", "drain", "ssh_config", "include_skypilot")),
-    *(f"job_{name}" for name in policy.NAMES),
-    *(f"schedule_{name}" for name in ("action", "name", "every", "with", "environment_file")),
-    *(f"awx_{name}" for name in awx_choices.VARIABLES),
-    *(f"status_{name}" for name in ("owner", "labels", "live", "timeout", "file")),
-    *(f"reap_{name}" for name in ("idle", "webhook", "warn_before", "every")),
-    *("job_launch", "job_down_after", "offers_limit"),
-)
 RESULTS = ("cluster_result", "job_result", "node_address", "node_interface")
 # Other tools' words for our settings.
 SYNONYMS = {
@@ -49,15 +38,16 @@ SYNONYMS = {
 WORDS = ("cluster_stage", "cluster_mount", "cluster_names", "job_ip", "job_ids", "job_uid", "job_end")
 # A name this long after its prefix may hold two slips.
 LONG_NAME = 10
-_ROLES = Path(__file__).parents[2] / "roles"
+_ROOT = Path(__file__).parents[2]
 
 
 @cache
 def defaults() -> dict[str, Any]:
     """Every variable that a user can set, with its default."""
     options = (f"cluster_{name}" for name in (*argument_spec("cluster"), *hosts.OPTIONS))
-    found: dict[str, Any] = dict.fromkeys((*PLAYBOOK_VARIABLES, *options))
-    for file in _ROLES.glob("*/defaults/main.yml"):
+    playbooks = yaml_load((_ROOT / "meta/playbook_variables.yml").read_bytes())["argument_specs"].values()
+    found: dict[str, Any] = dict.fromkeys((*(name for one in playbooks for name in one["options"]), *options))
+    for file in _ROOT.glob("roles/*/defaults/main.yml"):
         found |= yaml_load(file.read_bytes())
     return found
 

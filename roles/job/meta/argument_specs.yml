@@ -32,13 +32,13 @@ argument_specs:
         description: Bash text that must succeed on all nodes before the job runs on any.
         type: raw
       job_workdir:
-        description: A folder on the controller to send, without what its C(.gitignore) files name, or a git address.
+        description: A directory on the controller to send, without what its C(.gitignore) files name, or a git address.
         type: raw
       job_remote_workdir:
         description: Where the job runs. By default C(~/sky_workdir) for a task, C(~/workdir) with O(job_workdir), else C(~).
         type: raw
       job_file_mounts:
-        description: Maps paths on the nodes to more files or folders to send, or to buckets.
+        description: Maps paths on the nodes to more files or directories to send, or to buckets.
         type: raw
         default: {}
       job_env:
@@ -74,7 +74,7 @@ argument_specs:
         description: Paths or patterns on the nodes to fetch with the logs when the job ends, or V(true) for the logs alone.
         type: raw
       job_fetch_to:
-        description: The folder on the controller that gets a subfolder for each job fetched.
+        description: The directory on the controller that gets a subfolder for each job fetched.
         type: raw
         default: job-results
       job_master_port:

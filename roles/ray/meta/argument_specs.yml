@@ -32,10 +32,10 @@ argument_specs:
         elements: str
         default: []
       ray_wheelhouse:
-        description: A folder with the wheels of Ray, uv, pip and all that they need, used in place of an index.
+        description: A directory with the wheels of Ray, uv, pip and all that they need, used in place of an index.
         type: str
       ray_wheelhouse_on_nodes:
-        description: Whether that folder is on the nodes rather than on the controller.
+        description: Whether that directory is on the nodes rather than on the controller.
         type: bool
         default: false
       ray_user:

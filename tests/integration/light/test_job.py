@@ -101,8 +101,8 @@ until [ -e {light.home}/began0 -a -e {light.home}/began1 ]; do sleep 0.1; done
     cluster = {"cluster_name": "train", "cluster_count": 3, "cluster_accelerators": "L40"}
     script = light.write("train.sh", command)
     output = light.playbook("run", "--forks=1", ok=False, job_script=script, job_down_after=True, **cluster)
-    lines = r"\n".join([*map(str, range(12, 31)), "out of {{ 7*7 }}"])
-    assert rf"train-worker-2: the job exited with status 3. Its last lines:\n{lines}" in output
+    lines = "\n".join([*map(str, range(12, 31)), "out of {{ 7*7 }}"])
+    assert f"train-worker-2: the job exited with status 3. Its last lines:\n{lines}" in output
     assert sorted(path.name for path in light.home.glob("stopped*")) == ["stopped0", "stopped1"]
     result = published(output)
     assert (result["job"]["state"], result["job"]["rc"], result["job"]["failed_node"]) == (

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import shlex
 
 import asyncssh
 import pytest
@@ -22,7 +21,10 @@ def test_from_up_to_down(light):
     output = light.playbook("up", *up)
     assert re.search(r"train-worker-2 +running +A100:2", output)
     assert re.search(r"Cost: +\$10.80/h\nExpires: +20\S+Z \(in [78]h", output)
-    assert light.run(*shlex.split(re.search(r"Log in: +(.*)", output)[1]), "nvidia-smi -L").count("GPU ") == 2
+    login = re.search(r"Log in: +(.*)", output)[1]
+    assert login == "ssh -F ~/.ssh/gpufleet train-head"
+    assert light.run("bash", "-c", f"{login} nvidia-smi -L").count("GPU ") == 2
+    assert not (light.home / ".ssh/config").exists()
 
     assert light.run("ansible", "-i", "gpufleet.yml", "all", "-m", "ping").count('"pong"') == 3
     assert len({host["ansible_port"] for host in light.hostvars().values()}) == 3
@@ -37,6 +39,7 @@ def test_from_up_to_down(light):
     assert "not a launch id" in light.playbook("down", ok=False, cluster_name="train", cluster_only_launch="")
     assert len(light.billing()) == 3
     assert "train is gone" in light.playbook("down", *up, "-e", "cluster_state=present")
+    assert "train" not in (light.home / ".ssh/gpufleet").read_text()
     assert light.billing() == []
 
 
@@ -57,7 +60,7 @@ echo "rank=$RANK/$WORLD_SIZE at $MASTER_ADDR:$MASTER_PORT saw $(ls {meeting} | w
     output = light.playbook("run", *flags, cluster_name="train", job_command=command)
     for rank, host in enumerate(["train-head", "train-worker-1", "train-worker-2"]):
         assert f"[{host}] rank={rank}/3 at 127.0.0.1:29500 saw 3 ~ 'naïve'" in output
-    assert set(changed_counts(output)) == {"localhost", "train-head", "train-worker-1", "train-worker-2"}
+    assert not re.search(r"\bweb\b|other-head", output)
 
     output = light.playbook("run", ok=False, cluster_name="train", job_command='echo "said $RANK"; [ $RANK != 2 ]')
     assert "train-worker-2: the job exited with status 1" in output

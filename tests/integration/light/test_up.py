@@ -21,11 +21,12 @@ def test_ssh_by_name(light):
     theirs = "ServerAliveCountMax 7\r\nHost *\r\n  User nobody # café\r\n"
     (light.home / "dotfile").write_bytes(theirs.encode())
     config.symlink_to(light.home / "dotfile")
-    assert "By name:    ssh train-head" in light.playbook("up", cluster_ssh_config="yes", **TRAIN)
+    assert "Log in:     ssh train-head" in light.playbook("up", cluster_ssh_config="yes", **TRAIN)
     assert (config.is_symlink(), config.read_bytes().endswith(theirs.encode())) == (True, True)
     # ssh looks for its config in the account's home, not in $HOME.
     assert light.run("ssh", "-F", config, "train-worker-1", "nvidia-smi -L").count("GPU 0") == 1
-    assert "serveralivecountmax 7" in light.run("ssh", "-F", config, "-G", "localhost")
+    for file in (config, light.home / ".ssh/gpufleet"):
+        assert "serveralivecountmax 7" in light.run("ssh", "-F", file, "-G", "localhost")
 
     # Left out, the file follows the cluster. A path gets the same entries.
     team_file = light.write("team config", theirs)
@@ -38,6 +39,12 @@ def test_ssh_by_name(light):
 
     light.playbook("down", cluster_name="train", cluster_ssh_config=team_file)
     assert (own_file.exists(), (light.home / "team config").read_bytes()) == (False, theirs.encode())
+
+
+def test_without_an_ssh_config_the_login_is_the_whole_command(light):
+    login = re.search(r"Log in: +(.*)", light.playbook("up", cluster_ssh_config=False, **TRAIN))[1]
+    assert "GPU 0" in light.run("bash", "-c", f"{login} nvidia-smi -L")
+    assert not (light.home / ".ssh/gpufleet").exists()
 
 
 def test_a_workflow_can_give_back_what_a_failed_up_rented(light):

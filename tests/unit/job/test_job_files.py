@@ -135,6 +135,28 @@ def test_a_mount_inside_the_workdir_holds_every_time(here, there):
     assert contents(there) == {"config": "special!"}
 
 
+def test_a_transfer_that_breaks_off_leaves_the_old_file_and_no_draft(here, there):
+    fill(here, {"model": "old"})
+    send(here)
+    (here / "model").write_bytes(bytes(3 * bundle.PIECE_BYTES))
+    bundle.write(whole := io.BytesIO(), bundle.of_files([("0/model", str(here / "model"))]))
+    listing = sending.Shipment([sending.Mount(here, "~/work")], here / "job-results", {}).listing()
+    for length in (5, 100, bundle.PIECE_BYTES + 100, len(whole.getvalue()) - len(b"0\nnull\n")):
+        with pytest.raises(bundle.BrokenBundleError):
+            Receiver(Machine({}, False), listing, True).receive(bundle.read(io.BytesIO(whole.getvalue()[:length])), [])
+        assert contents(there) == {"model": "old"}
+
+
+def test_a_file_that_shrinks_while_it_is_read_is_not_taken_for_whole(here):
+    fill(here, {"model": "0123456789"})
+    members = bundle.of_files([("model", str(here / "model"))])
+    member = next(members)
+    fill(here, {"model": "01234"})
+    with pytest.raises(OSError, match="shrank"):
+        list(member.pieces)
+    members.close()
+
+
 def test_results_are_fetched_by_pattern_and_only_into_their_folder(here, there):
     fill(there, {"out/a/model": "1", "x.csv": "2", "y.txt": "3", "../notes": "4"})
     (there / "latest").symlink_to("out/a")

@@ -1,7 +1,7 @@
 """Many files as one stream, which neither side has to store or to hold in memory.
 
-A file is a line of JSON, [key, mode, mtime in ns], and then its pieces, each after a line with its length. A length of 0
-ends the file, and `null` the bundle. The receiver goes by the key, and decides itself where that leads.
+A file is a line of JSON, [key, mode, mtime in ns], and then its pieces, each after a line with its length. A length of
+0 ends the file, and `null` the bundle. The receiver goes by the key, and decides itself where that leads.
 """
 
 from __future__ import annotations

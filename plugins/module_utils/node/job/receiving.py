@@ -1,7 +1,8 @@
 """Making folders on a node match the controller's.
 
 A mount has a `destination` and `entries` by relative path, where "" is the destination itself. An entry is
-["folder"], ["link", target] or ["file", size, mtime in ns, mode]. Paths are strings here: for many thousand files, pathlib costs more than the disk.
+["folder"], ["link", target] or ["file", size, mtime in ns, mode].
+Paths are strings here: for many thousand files, pathlib costs more than the disk.
 """
 
 from __future__ import annotations
