@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shlex
+from functools import partial
 from pathlib import Path
 
 from .jobs import SSH, on_each, run_job
@@ -59,7 +60,7 @@ def workdir_against_rsync(runs: int) -> None:
         rounds = []
         for __ in range(runs):
             costs = []
-            for send in (lambda: _rsync(bench, folder), lambda: run_job(bench, job_workdir=str(folder))):
+            for send in (partial(_rsync, bench, folder), partial(run_job, bench, job_workdir=str(folder))):
                 on_each(bench, "rm -rf copy workdir .gpufleet/sent; sync")
                 costs.append(send())
                 on_each(bench, "sync")

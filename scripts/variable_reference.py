@@ -5,9 +5,9 @@ Run it as `make docs`. A test fails while the page is out of date.
 
 from __future__ import annotations
 
+import importlib
 import json
 import re
-import runpy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -56,7 +56,8 @@ def module_options() -> Options:
     """As the doc fragments describe them."""
     found: dict[str, Any] = {}
     for path in sorted(ROOT.glob("plugins/doc_fragments/*.py")):
-        for name, text in vars(runpy.run_path(str(path))["ModuleDocFragment"]).items():
+        fragment = importlib.import_module(f"ansible_collections.gpufleet.cloud.plugins.doc_fragments.{path.stem}")
+        for name, text in vars(fragment.ModuleDocFragment).items():
             if name.isupper():
                 found |= yaml.safe_load(text)["options"]
     return {f"cluster_{name}": option for name, option in found.items() if name in argument_spec("cluster")}

@@ -5,11 +5,11 @@ import re
 
 from shell import ROOT
 
-TOO_MANY = {"cluster_name": "train", "cluster_accelerators": "H100:8", "cluster_count": 900}
+TOO_CHEAP = {"cluster_name": "train", "cluster_accelerators": "H100:8", "cluster_max_hourly_cost": 0.01}
 
 
 def test_an_error_has_its_cause_a_line_for_each_cloud_and_the_next_step(records):
-    output = records.playbook("up", ok=False, **TOO_MANY)
+    output = records.playbook("up", ok=False, **TOO_CHEAP)
     assert re.search(r"(?m)^could not launch train, and nothing is left billing.\n(  \S.*\n){2,}[A-Z].*\n", output)
     assert [len(re.findall(rf"(?m)^  {cloud}\W", output)) for cloud in records.clouds] == [1, 1]
     (result,) = re.findall(r"(?m)^fatal: .* => (.*)", output)
@@ -20,7 +20,7 @@ def test_an_error_has_its_cause_a_line_for_each_cloud_and_the_next_step(records)
 def test_the_cluster_role_keeps_the_whole_failure_for_a_rescue(records):
     role = {"import_role": {"name": "gpufleet.cloud.cluster"}}
     show = {"debug": {"msg": "ruled out: {{ cluster_result.ruled_out | length }} {{ cluster_result.still_billing }}"}}
-    assert "ruled out: 2 []" in records.tasks([{"block": [role], "rescue": [show]}], vars=TOO_MANY)
+    assert "ruled out: 2 []" in records.tasks([{"block": [role], "rescue": [show]}], vars=TOO_CHEAP)
 
 
 def test_a_role_reads_each_hosts_variables_a_fixed_number_of_times(records):
