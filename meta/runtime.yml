@@ -15,35 +15,6 @@ action_groups:
     - oci_instances
     - offer_info
 plugin_routing:
-  action:
-    internal.mesh_await:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.mesh_configure:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.mesh_prepare:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.node_probe:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.node_reach:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.ray_await:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.ray_probe:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.ray_service:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.ray_token:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.shared_folder:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.slurm_await:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.slurm_install:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.slurm_keys:
-      redirect: gpufleet.cloud.internal.on_node
-    internal.slurm_service:
-      redirect: gpufleet.cloud.internal.on_node
   modules:
     account_info:
       action_plugin: gpufleet.cloud.controller
@@ -75,3 +46,31 @@ plugin_routing:
       action_plugin: gpufleet.cloud.controller
     internal.reap_clouds:
       action_plugin: gpufleet.cloud.controller
+    internal.mesh_await:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.mesh_configure:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.mesh_prepare:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.node_probe:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.node_reach:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.ray_await:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.ray_probe:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.ray_service:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.ray_token:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.shared_folder:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.slurm_await:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.slurm_install:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.slurm_keys:
+      action_plugin: gpufleet.cloud.internal.on_node
+    internal.slurm_service:
+      action_plugin: gpufleet.cloud.internal.on_node

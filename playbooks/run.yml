@@ -1,6 +1,7 @@
 ---
 # _run is the record of the run, and _run.next the step that follows from it.
 # Whatever fails, the last play runs: it tears down, publishes the outcome, and only then fails.
+# Included paths have defaults because ansible-core 2.16 reads them again, without the hosts' variables.
 - name: Run a job
   hosts: localhost
   gather_facts: false
@@ -33,7 +34,7 @@
       when: inventory_hostname == 'localhost'
 
     - name: Get the nodes ready
-      ansible.builtin.include_tasks: tasks/run/{{ _run_record.next }}.yml
+      ansible.builtin.include_tasks: tasks/run/{{ _run_record.next | default('') }}.yml
       when: _run_record.next != 'attach'
 
     - name: Run the job as the role does
@@ -54,5 +55,5 @@
 
     - name: Tear down, or fail with the job
       ansible.builtin.include_tasks:
-        file: tasks/run/{{ 'tear_down' if _run.next == 'tear_down' else 'fail' }}.yml
+        file: tasks/run/{{ 'tear_down' if _run.next | default('') == 'tear_down' else 'fail' }}.yml
       when: _run.next == 'tear_down' or _run.error is truthy

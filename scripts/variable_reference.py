@@ -64,7 +64,7 @@ def module_options() -> Options:
 
 
 def page() -> str:
-    playbooks = specs_in(ROOT / "meta/playbook_variables.yml")
+    playbooks = specs_in(ROOT / "meta/variables.yml")
     roles = {name: specs_in(ROOT / f"roles/{name}/meta/argument_specs.yml")["main"] for name in ROLES}
     of_clouds = {name: one for name, one in module_options().items() if name not in roles["cluster"]["options"]}
     sections = [

@@ -15,7 +15,7 @@
   become: false
 
 - name: Prepare each node
-  ansible.builtin.include_tasks: "{{ 'with_root.yml' if _cluster_login.has_root else 'without_root.yml' }}"
+  ansible.builtin.include_tasks: "{{ 'with_root.yml' if _cluster_login.has_root | default(true) else 'without_root.yml' }}"
 
 - name: Show how to use the cluster # noqa: run-once[task]
   gpufleet.cloud.internal.report:

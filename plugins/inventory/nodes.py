@@ -78,6 +78,10 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 
+from ..plugin_utils import bytecode
+
+bytecode.keep()
+
 from ..module_utils.base import values
 from ..module_utils.base.clock import Clock
 from ..module_utils.base.errors import FleetError

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.common.parameters import remove_values
 
 from ..module_utils.base.errors import invalid
 from ..module_utils.base.values import Json
@@ -24,4 +23,14 @@ def checked(spec: Mapping[str, Any], arguments: Mapping[str, Any]) -> Json:
 
 def masked(spec: Mapping[str, Any], params: Mapping[str, Any], result: Json) -> Json:
     secrets = {str(params[name]) for name, option in spec.items() if option.get("no_log") and params.get(name)}
-    return dict(remove_values(result, secrets)) if secrets else result
+
+    def mask(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: mask(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return list(map(mask, value))
+        for secret in secrets if isinstance(value, str) else ():
+            value = value.replace(secret, "********")
+        return value
+
+    return dict(mask(result))

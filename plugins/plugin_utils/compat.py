@@ -21,6 +21,7 @@ import ansible.template
 from ansible import constants, context
 from ansible.errors import AnsibleError
 from ansible.inventory.group import Group
+from ansible.module_utils.common.yaml import yaml_load
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.plugins.action.add_host import ActionModule as AddHost
@@ -60,6 +61,11 @@ else:
 def private_key_file() -> str:
     """The key of --private-key or of Ansible's configuration. Empty if there is none."""
     return os.path.expanduser(context.CLIARGS.get("private_key_file") or constants.DEFAULT_PRIVATE_KEY_FILE or "")
+
+
+def read_yaml(path: Path) -> Any:
+    """With libyaml where there is one, which is ten times as fast."""
+    return yaml_load(path.read_bytes())
 
 
 def configured_python() -> str:

@@ -8,11 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.common.yaml import yaml_load
-
 from ..module_utils.base import values
 from ..module_utils.base.errors import invalid, printable
 from ..module_utils.entry.options import argument_spec
+from . import compat
 from .inventory import hosts
 
 OWN_VARIABLES = "gpufleet_own_variables"
@@ -45,10 +44,10 @@ _ROOT = Path(__file__).parents[2]
 def defaults() -> dict[str, Any]:
     """Every variable that a user can set, with its default."""
     options = (f"cluster_{name}" for name in (*argument_spec("cluster"), *hosts.OPTIONS))
-    playbooks = yaml_load((_ROOT / "meta/playbook_variables.yml").read_bytes())["argument_specs"].values()
+    playbooks = compat.read_yaml(_ROOT / "meta/variables.yml")["argument_specs"].values()
     found: dict[str, Any] = dict.fromkeys((*(name for one in playbooks for name in one["options"]), *options))
     for file in _ROOT.glob("roles/*/defaults/main.yml"):
-        found |= yaml_load(file.read_bytes())
+        found |= compat.read_yaml(file)
     return found
 
 

@@ -15,6 +15,7 @@ CORES_OWN_WARNING = r"\[DEPRECATION WARNING\]: Using a mapping for `action` is d
 PUBLIC_IMPORTS = {
     "ansible.errors",
     "ansible.module_utils.basic",
+    "ansible.module_utils.common.arg_spec",
     "ansible.plugins.callback.default",
     "ansible.plugins.inventory",
     "ansible.plugins.lookup",
