@@ -34,7 +34,7 @@
       when: inventory_hostname == 'localhost'
 
     - name: Get the nodes ready
-      ansible.builtin.include_tasks: tasks/run/{{ _run_record.next | default('') }}.yml
+      ansible.builtin.include_tasks: tasks/run/{{ _run_record.next | default('log_in') }}.yml
       when: _run_record.next != 'attach'
 
     - name: Run the job as the role does

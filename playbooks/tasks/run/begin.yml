@@ -7,7 +7,7 @@
       register: _run
 
     - name: Go on
-      ansible.builtin.include_tasks: "{{ _run.next | default('') }}.yml"
+      ansible.builtin.include_tasks: "{{ _run.next | default('direct') }}.yml"
       when: _run.next != 'sum_up'
   rescue:
     - name: Keep the failure for the end

@@ -1,7 +1,6 @@
 """Real Ray and WireGuard, on full nodes with no route out."""
 
 import re
-import shlex
 import socket
 import subprocess
 import time
@@ -40,7 +39,7 @@ def test_ray_over_the_mesh_grows_takes_nodes_back_and_returns_after_a_stop(full)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     tunnel = re.search(r"(?m)^Dashboard: +(.*)", output)[1].replace("-L 8265:", f"-L {port}:")
-    with subprocess.Popen(shlex.split(tunnel), env=full.environment, stdin=subprocess.DEVNULL) as ssh:
+    with subprocess.Popen(["bash", "-c", f"exec {tunnel}"], env=full.environment, stdin=subprocess.DEVNULL) as ssh:
         try:
             assert dashboard_status(port, {}) == 401
             assert dashboard_status(port, {"Authorization": f"Bearer {secrets[0]}"}) == 200
