@@ -25,6 +25,6 @@
     dashboard_port: "{{ ray_dashboard_port if 'ray' in _node_configured.layers.engines | default([]) else none }}"
     jump_host: "{{ cluster_ssh_jump_host | default(none, true) }}"
     login: "{{ hostvars['localhost']._up_ssh_config.login | default(none) }}"
-    notes: "{{ _node_configured.layers.notes | default([]) }}"
+    notes: "{{ hostvars['localhost']._up_ssh_config.notes | default([]) + _node_configured.layers.notes | default([]) }}"
   run_once: true
   when: not ansible_check_mode

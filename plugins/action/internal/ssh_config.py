@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,9 @@ class ActionModule(Action, connects=False):
         except OSError as error:
             # The cluster is rented by now, and is of use without this.
             Display().warning(f"Could not write the ssh config: {error}")
-            return {"login": None}
-        is_by_name = is_kept or named_file == ssh_config.users_file()
-        login = "ssh" if is_by_name else f"ssh -F {ssh_config.LOGIN_FILE}"
-        return {"changed": any(changes), "login": login if has_login else None}
+            return {"login": None, "notes": []}
+        flags = ["-F", str(named_file)] if named_file and named_file != ssh_config.users_file() else []
+        is_usable = hosts and (is_kept or named_file)
+        notes = [f"By name:    {shlex.join(['ssh', *flags, hosts[0]['name']])}"] if is_usable else []
+        login = f"ssh -F {ssh_config.LOGIN_FILE}" if has_login else None
+        return {"changed": any(changes), "login": login, "notes": notes}

@@ -21,7 +21,9 @@ def test_fine_tune_on_spot_gpus():
         variables["job_env"] |= {"PATH": "/srv/torch/bin:/usr/local/bin:/usr/bin:/bin", "STEPS": 300}
         shell.write("clone/night.yml", variables)
         place = {"cwd": shell.home / "clone", "env": {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg")}}
-        outputs = (shell.run("bash", "-ec", command, **place) for _, command in guide.commands)
+        # Less the job's own lines, which hold torch's traceback when its peer is preempted.
+        scripts = (f"set -o pipefail; {command} | grep -v '^.spot-'" for _, command in guide.commands)
+        outputs = (shell.run("bash", "-ec", script, **place) for script in scripts)
 
         assert ("would create 2 x" in next(outputs), shell.billing()) == (True, [])
         next(outputs)

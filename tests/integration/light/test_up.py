@@ -21,7 +21,7 @@ def test_ssh_by_name(light):
     theirs = "ServerAliveCountMax 7\r\nHost *\r\n  User nobody # café\r\n"
     (light.home / "dotfile").write_bytes(theirs.encode())
     config.symlink_to(light.home / "dotfile")
-    assert "Log in:     ssh train-head" in light.playbook("up", cluster_ssh_config="yes", **TRAIN)
+    assert "By name:    ssh train-head" in light.playbook("up", cluster_ssh_config="yes", **TRAIN)
     assert (config.is_symlink(), config.read_bytes().endswith(theirs.encode())) == (True, True)
     # ssh looks for its config in the account's home, not in $HOME.
     assert light.run("ssh", "-F", config, "train-worker-1", "nvidia-smi -L").count("GPU 0") == 1
