@@ -1,5 +1,8 @@
+"""Loads what all our actions import."""
+
 from __future__ import annotations
 
 from ..plugin_utils import bytecode
 
-bytecode.keep()
+with bytecode.kept():
+    from ..plugin_utils import action, output  # noqa: F401

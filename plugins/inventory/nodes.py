@@ -80,19 +80,18 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructa
 
 from ..plugin_utils import bytecode
 
-bytecode.keep()
-
-from ..module_utils.base import values
-from ..module_utils.base.clock import Clock
-from ..module_utils.base.errors import FleetError
-from ..module_utils.entry import registry
-from ..module_utils.model import gpu_names
-from ..module_utils.reconciler.listing import list_clusters
-from ..module_utils.spec.selection import Selection
-from ..plugin_utils import compat
-from ..plugin_utils.inventory import hosts
-from ..plugin_utils.inventory.text import as_data
-from ..plugin_utils.inventory.user_settings import UserSettings
+with bytecode.kept():
+    from ..module_utils.base import values
+    from ..module_utils.base.clock import Clock
+    from ..module_utils.base.errors import FleetError
+    from ..module_utils.entry import registry
+    from ..module_utils.model import gpu_names
+    from ..module_utils.reconciler.listing import list_clusters
+    from ..module_utils.spec.selection import Selection
+    from ..plugin_utils import compat
+    from ..plugin_utils.inventory import hosts
+    from ..plugin_utils.inventory.text import as_data
+    from ..plugin_utils.inventory.user_settings import UserSettings
 
 ALWAYS_PRESENT_GROUPS = ("gpufleet", "head", "worker")
 MAX_HOSTS_IN_WARNING = 10
@@ -105,6 +104,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
     def verify_file(self, path: str) -> bool:
         return bool(super().verify_file(path)) and path.endswith(("gpufleet.yml", "gpufleet.yaml"))
 
+    @bytecode.kept()
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         super().parse(inventory, loader, path, cache)
         self._refuse_unknown_options(self._read_config_data(path))

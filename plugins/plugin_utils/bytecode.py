@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
 
 _OURS = tuple(f"{__name__.rsplit('.', 2)[0]}.{package}." for package in ("module_utils", "plugin_utils", "modules"))
@@ -22,6 +23,11 @@ class _Finder:
         return importlib.util.spec_from_file_location(name, file) if os.path.isfile(file) else None
 
 
-def keep() -> None:
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
+@contextlib.contextmanager
+def kept() -> Iterator[None]:
+    """For the imports in the block alone: a plugin must leave Ansible's import system as it found it."""
+    sys.meta_path.insert(0, _Finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(_Finder)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...plugin_utils import misspellings
-from ...plugin_utils.action import Action
-from . import await_ssh, node_keys, on_node  # noqa: F401 - loaded here, once, for the workers of the next tasks
+from ...plugin_utils import bytecode
+
+with bytecode.kept():
+    from ...plugin_utils import misspellings
+    from ...plugin_utils.action import Action
+    from . import await_ssh, node_keys, on_node  # noqa: F401 - loaded here, once, for the workers of the next tasks
 
 
 class ActionModule(Action):

@@ -4,26 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...modules.internal import (
-    mesh_await,
-    mesh_configure,
-    mesh_prepare,
-    node_configure,
-    node_probe,
-    node_reach,
-    ray_await,
-    ray_install,
-    ray_probe,
-    ray_service,
-    ray_token,
-    shared_folder,
-    slurm_await,
-    slurm_install,
-    slurm_keys,
-    slurm_service,
-)
-from ...plugin_utils.nodes import program
-from ...plugin_utils.nodes.action import NodeAction
+from ...plugin_utils import bytecode
+
+with bytecode.kept():
+    from ...modules.internal import (
+        mesh_await,
+        mesh_configure,
+        mesh_prepare,
+        node_configure,
+        node_probe,
+        node_reach,
+        ray_await,
+        ray_install,
+        ray_probe,
+        ray_service,
+        ray_token,
+        shared_folder,
+        slurm_await,
+        slurm_install,
+        slurm_keys,
+        slurm_service,
+    )
+    from ...plugin_utils.nodes import program
+    from ...plugin_utils.nodes.action import NodeAction
 
 MODULES = (
     mesh_await,

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils.base.errors import FleetError, Kind
-from ...module_utils.base.values import Json
-from ...plugin_utils.action import Action
-from ...plugin_utils.run.record import NextStep, Plan, Record, next_step
-from . import job_plan, run_record, select_nodes, with_variables
+from ...plugin_utils import bytecode
+
+with bytecode.kept():
+    from ...module_utils.base.errors import FleetError, Kind
+    from ...module_utils.base.values import Json
+    from ...plugin_utils.action import Action
+    from ...plugin_utils.run.record import NextStep, Plan, Record, next_step
+    from . import job_plan, run_record, select_nodes, with_variables
 
 
 class _StepError(Exception):

@@ -14,20 +14,23 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ...module_utils.base.parallel import map_or_raise
-from ...module_utils.base.values import Json
-from ...module_utils.node.system.serving import collect_garbage_seldom
-from ...modules.internal import job_collect as collecting
-from ...modules.internal import job_prepare as preparing
-from ...modules.internal import job_start as starting
-from ...modules.internal import job_watch as watching
-from ...plugin_utils import compat
-from ...plugin_utils.inventory.direct import NODES_AT_ONCE
-from ...plugin_utils.job.step import Shared, Step
-from ...plugin_utils.nodes import session
-from ...plugin_utils.run import outcome
-from ...plugin_utils.run.record import Record
-from . import job_collect, job_prepare, job_start, job_watch, run_record
+from ...plugin_utils import bytecode
+
+with bytecode.kept():
+    from ...module_utils.base.parallel import map_or_raise
+    from ...module_utils.base.values import Json
+    from ...module_utils.node.system.serving import collect_garbage_seldom
+    from ...modules.internal import job_collect as collecting
+    from ...modules.internal import job_prepare as preparing
+    from ...modules.internal import job_start as starting
+    from ...modules.internal import job_watch as watching
+    from ...plugin_utils import compat
+    from ...plugin_utils.inventory.direct import NODES_AT_ONCE
+    from ...plugin_utils.job.step import Shared, Step
+    from ...plugin_utils.nodes import session
+    from ...plugin_utils.run import outcome
+    from ...plugin_utils.run.record import Record
+    from . import job_collect, job_prepare, job_start, job_watch, run_record
 
 # Each node may also have a connection for bulk, and a file that is on its way.
 _FILES_A_NODE, _OTHER_FILES = 2 * session.OPEN_FILES + 1, 64

@@ -6,16 +6,19 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.base import values
-from ...module_utils.base.errors import invalid
-from ...module_utils.node.network import mesh
-from ...module_utils.node.shared_folder import shared_folder
-from ...module_utils.node.slurm import slurm_config
-from ...module_utils.node.system.machine import NodeError
-from ...plugin_utils import misspellings
-from ...plugin_utils.action import Action
-from ...plugin_utils.inventory import ssh_config
-from ...plugin_utils.layers import ENGINES
+from ...plugin_utils import bytecode
+
+with bytecode.kept():
+    from ...module_utils.base import values
+    from ...module_utils.base.errors import invalid
+    from ...module_utils.node.network import mesh
+    from ...module_utils.node.shared_folder import shared_folder
+    from ...module_utils.node.slurm import slurm_config
+    from ...module_utils.node.system.machine import NodeError
+    from ...plugin_utils import misspellings
+    from ...plugin_utils.action import Action
+    from ...plugin_utils.inventory import ssh_config
+    from ...plugin_utils.layers import ENGINES
 
 OPTIONS = ("engine", "mesh", "shared_folder", "drain", "ssh_config", "allow_shrink", "count", "replace", "name")
 ROLE_VARIABLES = (

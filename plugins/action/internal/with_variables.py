@@ -14,17 +14,20 @@ from typing import Any
 from ansible.errors import AnsibleUndefinedVariable
 from ansible.utils.display import Display
 
-from ...module_utils.base.values import Json
-from ...module_utils.entry import opt_in, registry
-from ...module_utils.entry.options import argument_spec
-from ...module_utils.node.idle import idle
-from ...module_utils.spec import settings
-from ...plugin_utils import arguments, failures
-from ...plugin_utils.action import ALL_MODULES
-from ...plugin_utils.awx import launcher
-from ...plugin_utils.inventory import hosts
-from ...plugin_utils.inventory.login_key import public_half
-from .. import controller
+from ...plugin_utils import bytecode
+
+with bytecode.kept():
+    from ...module_utils.base.values import Json
+    from ...module_utils.entry import opt_in, registry
+    from ...module_utils.entry.options import argument_spec
+    from ...module_utils.node.idle import idle
+    from ...module_utils.spec import settings
+    from ...plugin_utils import arguments, failures
+    from ...plugin_utils.action import ALL_MODULES
+    from ...plugin_utils.awx import launcher
+    from ...plugin_utils.inventory import hosts
+    from ...plugin_utils.inventory.login_key import public_half
+    from .. import controller
 
 # Dropping one of these would widen a teardown. No other slip may block one.
 TEARDOWN_GUARDS = {"name", "workers_only", "only_launch", "only_expired", "owner", "expect_account", "clouds"}
@@ -67,6 +70,7 @@ class ActionModule(controller.ActionModule):
         is_plain = self.is_local and not (self.becomes or self.task_environment())
         return is_plain and sys.platform == "linux" and settings.switch({}, "run_in_place", default=True)
 
+    @bytecode.kept()
     def _list_here(self, options: Json) -> Json:
         # Not at the top: the reconciler and requests would add a tenth of a second to every other playbook.
         from ...module_utils.entry.module import Call, perform
