@@ -9,7 +9,9 @@ from ...plugin_utils import bytecode
 with bytecode.kept():
     from ...plugin_utils import misspellings
     from ...plugin_utils.action import Action
-    from . import await_ssh, node_keys, on_node  # noqa: F401 - loaded here, once, for the workers of the next tasks
+
+    # The workers of the next tasks find on_node loaded.
+    from . import await_ssh, node_keys, on_node  # noqa: F401  # pylint: disable=unused-import
 
 
 class ActionModule(Action):

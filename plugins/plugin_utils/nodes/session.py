@@ -21,6 +21,7 @@ _LOGINS = threading.BoundedSemaphore(8)
 _END_SECONDS = 5
 OPEN_FILES = 3
 
+Pipe = IO[bytes]
 Members = Iterable[bundle.Member]
 
 
@@ -44,7 +45,7 @@ class Session:
         with _LOGINS:
             pipes = subprocess.PIPE
             self._process = subprocess.Popen(self._command, stdin=pipes, stdout=pipes, stderr=self._errors)
-            self._input, self._output = cast("IO[bytes]", self._process.stdin), cast("IO[bytes]", self._process.stdout)
+            self._input, self._output = cast(Pipe, self._process.stdin), cast(Pipe, self._process.stdout)
             self._write(self._code)
             is_ready = any(line.rstrip() == serving.READY for line in self._output)
         if not is_ready:

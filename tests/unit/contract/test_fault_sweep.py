@@ -14,8 +14,8 @@ from sweep import FAULTS, Sweep
 
 # The requests of a cluster's life, the writes among them, and the distinct routes.
 REQUESTS = {
-    "gcp": (132, 28, 26),
-    "oci": (118, 22, 27),
+    "gcp": (135, 28, 26),
+    "oci": (119, 22, 27),
     "cudo": (73, 23, 15),
     "atlas": (102, 19, 12),
     "fluidstack": (75, 12, 8),
