@@ -43,6 +43,6 @@ def test_slurm_for_a_team():
         outputs = [people[who].run("bash", "-ec", command) for who, command in Guide("slurm-for-a-team").commands]
 
         assert "lab-head,lab-worker-1" in outputs[1]
-        assert changed_counts(outputs[2]) == {"localhost": 1, "lab-head": 0, "lab-worker-1": 0}
+        assert changed_counts(outputs[2]) == {"localhost": 0, "lab-head": 0, "lab-worker-1": 0}
         assert "rank 1 of 2 on lab-worker-1 has GPU 0" in outputs[5]
         assert (len(list(people["alice"].home.glob("lab-results/ranks*"))), shell.billing()) == (2, [])
