@@ -63,6 +63,13 @@ def test_each_node_has_its_own_variables_files_and_result(ready, flags, tmp_path
         assert (tmp_path / published(output)["job"]["id"] / host / "copy").read_bytes() == large
 
 
+def test_check_mode_sends_and_starts_nothing(ready, tmp_path):
+    (tmp_path / "train.py").write_text("1")
+    output = run(ready, "--check", job_command="true", job_workdir=str(tmp_path), job_remote_workdir="unsent")
+    assert (output.count("would send 1 file"), published(output)["job"]["state"]) == (2, "planned")
+    assert run(ready, job_command="ls unsent || echo none").count("] none") == 2
+
+
 def test_a_failed_job_is_told_once(ready):
     output = run(ready, ok=False, job_command="echo said $RANK; [ $RANK = 0 ] || exit 3", env=BRIEF)
     cause = "train-worker-1: the job exited with status 3."
