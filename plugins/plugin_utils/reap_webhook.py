@@ -17,6 +17,7 @@ from ..module_utils.base.files import state_folder
 from ..module_utils.base.values import Json
 from ..module_utils.http import replies
 
+WARN_BEFORE = "1h"
 # For all messages of a run together.
 DEADLINE_SECONDS = 10
 NOTE_LIFETIME_SECONDS = 90 * 86400

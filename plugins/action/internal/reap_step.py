@@ -18,7 +18,7 @@ from ...plugin_utils import reap_webhook
 from ...plugin_utils.action import Action
 from ...plugin_utils.inventory import direct
 from ...plugin_utils.inventory.ssh_command import login
-from ...plugin_utils.reap_webhook import Message
+from ...plugin_utils.reap_webhook import WARN_BEFORE, Message
 
 GROUP = "_gpufleet_reap"
 
@@ -96,7 +96,7 @@ def _messages(found: Json, outcome: Json, given: Json) -> list[Message]:
         else:
             messages.append(Message("deleted", staying.pop(key), one["reason"]))
     try:
-        before = values.duration_or_off("reap_warn_before", given.get("warn_before", "1h"))
+        before = values.duration_or_off("reap_warn_before", given.get("warn_before", WARN_BEFORE))
         every = values.duration("reap_every", given["every"]) if "every" in given else None
     except FleetError as error:
         Display().warning(f"No expiry was announced: {error}")

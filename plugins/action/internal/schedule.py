@@ -15,6 +15,7 @@ from ...plugin_utils import compat, misspellings, own_process
 from ...plugin_utils.action import ALL_MODULES, Action
 from ...plugin_utils.inventory import hosts
 from ...plugin_utils.inventory.login_key import derive_public_key
+from ...plugin_utils.reap_webhook import WARN_BEFORE
 from ...plugin_utils.schedule import schedule, script
 
 WEBHOOK = "GPUFLEET_REAP_WEBHOOK"
@@ -76,7 +77,7 @@ class ActionModule(Action, connects=False):
         plain = script.plain_options(options) | {"clouds": clouds, "expect_account": expected}
         idle = values.boolean("reap_idle", self.given("reap_", ["idle"]).get("idle", True))
         own = {f"reap_{name}": str(one) for name, one in self.given("reap_", ["warn_before"]).items()}
-        values.duration_or_off("reap_warn_before", own.get("reap_warn_before", "1h"))
+        values.duration_or_off("reap_warn_before", own.get("reap_warn_before", WARN_BEFORE))
         return {**{f"cluster_{name}": value for name, value in plain.items()}, **own, "reap_idle": idle}
 
 

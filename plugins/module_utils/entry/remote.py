@@ -29,13 +29,16 @@ def call(
     return None
 
 
+def as_visit(script: str) -> str:
+    """Shaped like a visit of Ansible's, which the idle probe does not take for a person's."""
+    return shlex.join(["/bin/sh", "-c", f"{script} && sleep 0"])
+
+
 def run_script(login: Mapping[str, Any], script: str, text: str = "", timeout: float = ANSWER_SECONDS) -> str | None:
     """Its output, or None if it failed. `text` is its input."""
-    # Shaped like a visit of Ansible's, which the idle probe does not take for a person's.
-    remote = shlex.join(["/bin/sh", "-c", f"{script} && sleep 0"])
     with contextlib.suppress(OSError, subprocess.SubprocessError, TypeError):
         done = subprocess.run(
-            [*login["command"], remote],
+            [*login["command"], as_visit(script)],
             input=text.encode(),
             cwd=login["folder"],
             capture_output=True,

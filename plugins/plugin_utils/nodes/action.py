@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ...module_utils.base.values import Json
+from ...module_utils.entry.remote import as_visit
 from ...module_utils.node.system.machine import NAME_OPTION
 from .. import arguments, compat, output
 from ..action import Action
@@ -49,8 +49,7 @@ class NodeAction(Action):
     def new_session(self, *modules: ModuleType) -> Session | None:
         """None where it takes Ansible itself to get there."""
         ssh = self.plain_ssh_command()
-        # Shaped like a visit of Ansible's, which the idle probe does not take for a person's.
-        remote = shlex.join(["/bin/sh", "-c", f"{self.environment_prefix()} {self._command()} && sleep 0"])
+        remote = as_visit(f"{self.environment_prefix()} {self._command()}")
         return Session([*ssh, remote], program.code(*modules)) if ssh else None
 
     def _command(self) -> str:

@@ -33,7 +33,7 @@ class Session:
         self._process: subprocess.Popen[bytes] | None = None
 
     def for_bulk(self) -> Session:
-        """On a connection of its own. Ansible's is compressed, which holds it to some 30 MB a second."""
+        """On a connection of its own. Ansible's is compressed, which is slower than a fast network."""
         ssh, *rest = (word for word in self._command if word != "-C")
         return Session([ssh, "-o", "ControlPath=none", *rest], self._code)
 
